@@ -1,0 +1,34 @@
+// Allocation for warpsan's own bookkeeping.
+#include "base/base.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { CACHE_LINE = 64, EXIT_CANNOT_CHECK = 125 };
+
+static void *require(void *memory)
+{
+    if (!memory) {
+        fputs("warpsan: out of memory for its own state\n", stderr);
+        _exit(EXIT_CANNOT_CHECK);
+    }
+    return memory;
+}
+
+void *allocate(size_t size)
+{
+    return require(calloc(1, size ? size : 1));
+}
+
+void *allocate_aligned(size_t size)
+{
+    size = align_up(size ? size : 1, CACHE_LINE);
+    return memset(require(aligned_alloc(CACHE_LINE, size)), 0, size);
+}
+
+void *reallocate(void *memory, size_t size)
+{
+    return require(realloc(memory, size ? size : 1));
+}

@@ -1,0 +1,62 @@
+// What every file needs: integer types, small macros, and allocation that cannot return NULL.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define NEVER_INLINE __attribute__((noinline))
+#define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
+
+// These evaluate their arguments twice.
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+
+typedef struct {
+    uint32_t x, y, z;
+} Dim3;
+
+static inline uint64_t dim3_volume(Dim3 size)
+{
+    return (uint64_t)size.x * size.y * size.z;
+}
+
+// The coordinates of the `index`th cell of `size`, with x running fastest.
+static inline Dim3 dim3_at(Dim3 size, uint64_t index)
+{
+    return (Dim3){(uint32_t)(index % size.x), (uint32_t)(index / size.x % size.y),
+                  (uint32_t)(index / size.x / size.y)};
+}
+
+// `alignment` is a power of two.
+static inline uint64_t align_up(uint64_t value, uint64_t alignment)
+{
+    return (value + alignment - 1) & ~(alignment - 1);
+}
+
+// A word with its low `count` bits set, for a count of 0 to 64.
+static inline uint64_t low_bits(unsigned count)
+{
+    return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
+}
+
+// Spreads every bit of `value` over the whole result.
+static inline uint64_t scramble(uint64_t value)
+{
+    value = (value ^ value >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+    value = (value ^ value >> 29) * UINT64_C(0xd6e8feb86659fd93);
+    return value ^ value >> 32;
+}
+
+// warpsan's own bookkeeping: zeroed memory, released with free(). If the machine has none left the
+// process ends with status 125. Memory whose size the program chooses must not come from here.
+void *allocate(size_t size) __attribute__((returns_nonnull, malloc));
+void *allocate_aligned(size_t size) __attribute__((returns_nonnull, malloc)); // to a cache line
+void *reallocate(void *memory, size_t size) __attribute__((returns_nonnull)); // new part not zeroed
+
+#define NEW(Type) ((Type *)allocate(sizeof(Type)))
+#define NEW_ARRAY(Type, count) ((Type *)allocate(sizeof(Type) * (count)))

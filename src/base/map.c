@@ -1,0 +1,78 @@
+// Open addressing with linear probing.
+#include "base/map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static size_t home_of(const Map *map, uint64_t key)
+{
+    return scramble(key) & (map->capacity - 1);
+}
+
+static MapEntry *probe(const Map *map, uint64_t key)
+{
+    size_t at = home_of(map, key);
+    while (map->entries[at].value && map->entries[at].key != key)
+        at = (at + 1) & (map->capacity - 1);
+    return &map->entries[at];
+}
+
+static void grow(Map *map)
+{
+    Map old = *map;
+    map->capacity = old.capacity ? 2 * old.capacity : 16;
+    map->entries = NEW_ARRAY(MapEntry, map->capacity);
+    for (size_t at = 0; at < old.capacity; at++)
+        if (old.entries[at].value)
+            *probe(map, old.entries[at].key) = old.entries[at];
+    free(old.entries);
+}
+
+void *map_get(const Map *map, uint64_t key)
+{
+    return map->count ? probe(map, key)->value : NULL;
+}
+
+void map_put(Map *map, uint64_t key, void *value)
+{
+    if (2 * (map->count + 1) > map->capacity)
+        grow(map);
+    MapEntry *entry = probe(map, key);
+    map->count += !entry->value;
+    *entry = (MapEntry){key, value};
+}
+
+void *map_remove(Map *map, uint64_t key)
+{
+    void *value = map_get(map, key);
+    if (!value)
+        return NULL;
+    // Entries that probed past the hole move back into it.
+    size_t mask = map->capacity - 1, hole = (size_t)(probe(map, key) - map->entries);
+    for (size_t at = (hole + 1) & mask; map->entries[at].value; at = (at + 1) & mask) {
+        if (((at - home_of(map, map->entries[at].key)) & mask) >= ((at - hole) & mask)) {
+            map->entries[hole] = map->entries[at];
+            hole = at;
+        }
+    }
+    map->entries[hole].value = NULL;
+    map->count--;
+    return value;
+}
+
+void map_release(Map *map)
+{
+    free(map->entries);
+    *map = (Map){0};
+}
+
+uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed)
+{
+    uint64_t hash = scramble(seed + size + 1);
+    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)bytes + at, LESSER(sizeof word, size - at));
+        hash = scramble(hash ^ word);
+    }
+    return hash;
+}

@@ -1,0 +1,20 @@
+// Wording that the checks share: places in device code, objects, and host addresses.
+#pragma once
+
+#include "memory/allocation.h"
+
+// A site at `instruction`, with the frames of the functions that it was inlined into.
+Site *describe_instruction(Finding *finding, const char *role, const PtxInstruction *instruction);
+
+// Extends a site's stack outwards through the call instruction that led there.
+void describe_caller(Finding *finding, Site *site, const PtxInstruction *call);
+
+// "a 400-byte allocation", "the 36-byte constant variable `curve`", ...
+const char *describe_allocation(Finding *finding, const Allocation *allocation);
+
+// Adds incidental sites for where it was freed, if it was, and where it was allocated.
+void describe_history(Finding *finding, const Allocation *allocation);
+
+// "the host's stack", "the host's heap", "the host program's global data", ...; NULL if the host
+// has nothing mapped there.
+const char *describe_host_address(Finding *finding, uint64_t address);

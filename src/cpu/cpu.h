@@ -1,0 +1,46 @@
+// The CPU engine: runs one launch at a time on a pool of threads, with every check.
+#pragma once
+
+#include "memory/footprint.h"
+#include "ptx/kernel.h"
+
+// A launch whose configuration is valid. The module's variables have their addresses.
+typedef struct {
+    PtxFunction *kernel;
+    Dim3 grid, block, cluster; // the grid is counted in blocks; the cluster is 1,1,1 if there is none
+    uint32_t dynamic_shared_size;
+    const uint8_t *arguments; // kernel->parameter_size bytes
+    bool is_cooperative;
+    uint32_t multiprocessors;
+    uint32_t resident_blocks; // how many of these blocks the presented device holds at once
+    uint64_t heap_limit;      // for malloc in device code
+    const HostStack *launched;
+    Footprint *footprint; // NULL if nobody needs one
+
+    // Asked when every thread waits, to tell a deadlock from a wait for somebody else. May be NULL.
+    bool (*host_is_waiting)(void);  // a host thread is blocked until this launch ends
+    bool (*other_work_waits)(void); // work that a GPU could run meanwhile is queued behind it
+} Launch;
+
+// How a launch ended, in the terms of the error that a GPU would give. All but the first have been
+// reported.
+typedef enum {
+    LAUNCH_FINISHED,
+    LAUNCH_ILLEGAL_ADDRESS,
+    LAUNCH_MISALIGNED_ADDRESS,
+    LAUNCH_ILLEGAL_INSTRUCTION,
+    LAUNCH_ASSERTED,
+    LAUNCH_TRAPPED,
+    LAUNCH_DEADLOCKED,
+    LAUNCH_UNSUPPORTED,
+} LaunchOutcome;
+
+// Runs on the calling thread and the pool, and returns when the launch is over. It counts the launch
+// as checked or unchecked, and writes what the kernel printed to standard output.
+LaunchOutcome cpu_run(const Launch *launch);
+
+// Drops what was decoded from a module that is about to be freed.
+void cpu_forget(PtxModule *module);
+
+// In the child of a fork, where the pool's threads do not exist.
+void cpu_after_fork(void);

@@ -1,0 +1,59 @@
+// Every object that has a global address. Each owns a territory much larger than itself, so an
+// address alone tells which object it strayed from. Safe under threads.
+#pragma once
+
+#include "memory/byte_set.h"
+#include "ptx/module.h"
+#include "report/finding.h"
+
+typedef enum {
+    ALLOCATION_DEVICE,
+    ALLOCATION_MANAGED,
+    ALLOCATION_PINNED,
+    ALLOCATION_REGISTERED, // the program's own host memory; its territory is just its bytes
+    ALLOCATION_VARIABLE,   // a module's global variable
+    ALLOCATION_CONSTANT,   // a module's constant variable
+    ALLOCATION_HEAP,       // from malloc in device code
+} AllocationKind;
+
+// Who allocated or freed: host code, or a thread of a kernel.
+typedef struct {
+    const HostStack *host;
+    const PtxInstruction *instruction;
+} Actor;
+
+typedef struct Allocation {
+    uint64_t address, size; // aligned to 256 bytes at least, unless registered or on the heap
+    uint8_t *bytes;         // the contents, aligned like `address` to 16 bytes, and never protected
+    AllocationKind kind;
+    atomic_bool is_freed;
+    const char *name; // of a variable
+    Actor allocated, freed;
+    ByteSet defined; // always full where the host can write unseen
+
+    // State of the race check, which maps it on first use. It is unmapped with the contents.
+    _Atomic(void *) shadow;
+    size_t shadow_size;
+
+    struct AllocationOwner *owner; // the device layer's
+} Allocation;
+
+// NULL if there is no memory for it.
+Allocation *allocation_create(AllocationKind kind, uint64_t size, Actor actor);
+
+// Marks it freed. The contents stay readable until allocation_collect, and the record stays until
+// its territory is needed again.
+void allocation_free(Allocation *allocation, Actor actor);
+
+// Releases the contents of what was freed. No launch may be running.
+void allocation_collect(void);
+
+// The allocation, live or freed, whose territory holds `address`; NULL if there is none. It takes
+// no lock for addresses in the reserved region.
+Allocation *allocation_near(uint64_t address);
+
+static inline bool allocation_is_host_visible(const Allocation *allocation)
+{
+    return allocation->kind == ALLOCATION_MANAGED || allocation->kind == ALLOCATION_PINNED ||
+           allocation->kind == ALLOCATION_REGISTERED;
+}

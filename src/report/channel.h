@@ -1,0 +1,24 @@
+// What the checked process tells the launcher. All of it is safe under threads and fork, and has
+// left the process on return, so a crash loses nothing.
+#pragma once
+
+#include "report/finding.h"
+
+// Takes ownership. Findings of one kind whose non-incidental sites are the same source places, in
+// any order, are merged by the launcher, which adds up their counts and prints only the first.
+void report_finding(Finding *finding);
+
+// Something that warpsan cannot run: the run ends with status 125 unless it has findings. The
+// message names the thing and the way round. Equal messages are printed once.
+void report_unsupported(const char *format, ...) PRINTF_LIKE(1, 2);
+
+// Something that the user should know, and that changes no exit status. Printed once.
+void report_notice(const char *format, ...) PRINTF_LIKE(1, 2);
+
+void report_dropped_check(const char *check, const char *reason);
+void report_cuda_used(void); // cheap after the first call
+void report_checked_launch(void);
+void report_unchecked_launch(const char *kernel);
+
+// Tests that run without a launcher take the findings themselves. The sink owns what it is given.
+void report_set_sink(void (*sink)(Finding *finding));
