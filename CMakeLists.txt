@@ -3,6 +3,13 @@ project(warpsan VERSION 0.1.0 LANGUAGES C)
 
 option(WARPSAN_WERROR "Treat compiler warnings as errors" OFF)
 set(WARPSAN_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+option(WARPSAN_TESTS "Build the unit tests" ON)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  set(default_levels baseline avx2)
+else()
+  set(default_levels baseline)
+endif()
+set(WARPSAN_LEVELS "${default_levels}" CACHE STRING "Processor levels to build the CPU engine for")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
@@ -24,13 +31,49 @@ if(WARPSAN_SANITIZE)
 endif()
 include_directories(src)
 
-find_package(Threads REQUIRED)
+include(cmake/dependencies.cmake)
 
 # A static library of every source file in one folder of src/ and below it.
 function(add_layer name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${folder}/*.c)
+  if(NOT sources)
+    set(sources ${PROJECT_BINARY_DIR}/empty.c)
+    file(CONFIGURE OUTPUT ${sources} CONTENT "typedef int empty;\n")
+  endif()
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-add_layer(base base Threads::Threads)
+# The layers that go into the checked process, from the bottom up.
+add_layer(base base Threads::Threads m)
+add_layer(report report base ${CMAKE_DL_LIBS})
+add_layer(ptx ptx base)
+add_layer(image image ptx ${ZSTD_ARCHIVE} ${LZ4_ARCHIVE} ${ELF_LIBRARY})
+add_layer(memory memory report ptx image)
+add_layer(check check memory)
+
+set(level_options_baseline "")
+set(level_options_avx2 -march=x86-64-v3)
+foreach(level IN LISTS WARPSAN_LEVELS)
+  add_layer(cpu_${level} cpu check)
+  target_compile_options(cpu_${level} PUBLIC ${level_options_${level}} -ffp-contract=off)
+  target_compile_options(cpu_${level} PRIVATE -O2 -ftree-vectorize -fno-math-errno
+                         $<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+endforeach()
+
+include(cmake/api.cmake OPTIONAL)
+
+# The launcher. The heavy libraries stay here, outside the checked process.
+add_layer(render render base ${JANSSON_LIBRARY})
+add_layer(cli cli render report ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_ARCHIVE})
+target_compile_definitions(render PUBLIC WARPSAN_VERSION="${PROJECT_VERSION}")
+if(EXISTS ${PROJECT_SOURCE_DIR}/src/main.c)
+add_executable(warpsan src/main.c)
+target_link_libraries(warpsan cli)
+endif()
+
+include(cmake/install.cmake OPTIONAL)
+if(WARPSAN_TESTS)
+  enable_testing()
+  include(cmake/tests.cmake)
+endif()
