@@ -189,3 +189,7 @@ uint32_t ptx_leaves(const PtxInstruction *instruction, const PtxOperand *leaves[
 
 // The instruction's `nth` address operand, from 0, or NULL.
 const PtxOperand *ptx_address_operand(const PtxInstruction *instruction, unsigned nth);
+
+// The row's rule, or PTX_MIXES_BITS for a form that it does not hold for: arithmetic and
+// conversions in floating point, saturation, the high half of a product.
+PtxDefinedness ptx_definedness(const PtxInstruction *instruction);

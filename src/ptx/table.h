@@ -8,6 +8,7 @@ typedef enum __attribute__((packed)) {
 #define PTX_TYPE(constant, ...) PTX_##constant,
 #include "ptx/types.def"
 #undef PTX_TYPE
+    PTX_TYPE_COUNT
 } PtxType;
 
 typedef enum __attribute__((packed)) {
