@@ -15,7 +15,14 @@ typedef struct {
     uint64_t seed;   // 0 is the plain schedule: everything in index order
     unsigned arch;   // the device that is presented: 90 for sm_90
     unsigned devices;
+
+    // Which launches get every check: see report/selection.h.
+    const char *kernels, *excluded_kernels; // a regular expression, or NULL
+    uint64_t launch_skip, launch_count;     // a count of 0 means no limit
+    bool application_only;                  // not those of child processes
 } Settings;
+
+Settings settings_defaults(void);
 
 // Read from the environment on first use; the defaults where no launcher set them. Tests may change
 // the result while no launch runs.

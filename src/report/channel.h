@@ -22,3 +22,6 @@ void report_unchecked_launch(const char *kernel);
 
 // Tests that run without a launcher take the findings themselves. The sink owns what it is given.
 void report_set_sink(void (*sink)(Finding *finding));
+
+// Whether this is a descendant of the process that the launcher started, and not that one itself.
+bool report_from_child_process(void);
