@@ -26,8 +26,9 @@ typedef struct Allocation {
     uint64_t address, size; // aligned to 256 bytes at least, unless registered or on the heap
     uint8_t *bytes;         // the contents, aligned like `address` to 16 bytes, and never protected
     AllocationKind kind;
+    uint64_t serial; // tells this allocation from others that the record holds before and after
     atomic_bool is_freed;
-    const char *name; // of a variable
+    const char *name; // of a variable; see allocation_set_name
     Actor allocated, freed;
     ByteSet defined; // always full where the host can write unseen
 
@@ -38,11 +39,22 @@ typedef struct Allocation {
     struct AllocationOwner *owner; // the device layer's
 } Allocation;
 
-// NULL if there is no memory for it.
+// NULL if there is no memory for it. The contents are zero, and at least 64 bytes after them may be
+// read. Heap blocks and device memory start undefined.
 Allocation *allocation_create(AllocationKind kind, uint64_t size, Actor actor);
 
+// Makes the program's own memory known; nothing after it may be read. NULL if some of it already
+// is.
+Allocation *allocation_register(void *bytes, uint64_t size, Actor actor);
+
+// The name is copied.
+void allocation_set_name(Allocation *allocation, const char *name);
+
+// Says that a range is about to be written as a whole, so that it can get huge pages.
+void allocation_will_fill(const Allocation *allocation, uint64_t offset, uint64_t length);
+
 // Marks it freed. The contents stay readable until allocation_collect, and the record stays until
-// its territory is needed again.
+// tens of thousands of later ones have been freed. Its memory is never returned to the system.
 void allocation_free(Allocation *allocation, Actor actor);
 
 // Releases the contents of what was freed. No launch may be running.
@@ -51,6 +63,21 @@ void allocation_collect(void);
 // The allocation, live or freed, whose territory holds `address`; NULL if there is none. It takes
 // no lock for addresses in the reserved region.
 Allocation *allocation_near(uint64_t address);
+
+// Visits every allocation that is live now, oldest first. The visitor may free them.
+void allocation_visit(void (*visit)(Allocation *allocation, void *argument), void *argument);
+
+// Clears the references to the instructions of a module that is about to be freed.
+void allocation_forget_module(const PtxModule *module);
+
+// Around a fork: the first before it, the second in both processes.
+void allocation_lock(void);
+void allocation_unlock(void);
+
+static inline bool allocation_contains(const Allocation *allocation, uint64_t address)
+{
+    return address - allocation->address < allocation->size;
+}
 
 static inline bool allocation_is_host_visible(const Allocation *allocation)
 {

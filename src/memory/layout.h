@@ -8,12 +8,15 @@
 // addresses of what is no allocation. Allocations follow.
 #define WINDOW_SIZE (UINT64_C(1) << 42)
 
+#define TERRITORY_SPACE (UINT64_C(52) << 40)
+
 typedef struct {
-    uint64_t start, end; // the whole region, which lies above 2^40
-    uint64_t shared;     // window
-    uint64_t local;      // window
-    uint64_t parameters; // where a kernel sees its argument buffer, far from everything else
-    uint64_t functions;  // a function's address is this plus FUNCTION_SPACING times its index
+    uint64_t start, end;  // the whole region, which lies above 2^40
+    uint64_t shared;      // window
+    uint64_t local;       // window
+    uint64_t parameters;  // where a kernel sees its argument buffer, far from everything else
+    uint64_t functions;   // a function's address is this plus FUNCTION_SPACING times its index
+    uint64_t territories; // TERRITORY_SPACE bytes for allocations
 } Layout;
 
 enum { FUNCTION_SPACING = 16 };

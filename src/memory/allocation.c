@@ -1,0 +1,255 @@
+// The records of allocations, from creation until long after they are freed.
+#include "memory/allocation.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/list.h"
+#include "memory/contents.h"
+#include "memory/territory.h"
+
+enum { REMEMBERED_FREES = 16384, DEVICE_ALIGNMENT = 512 };
+
+typedef struct AllocationRecord {
+    Allocation allocation;
+    Territory *territory;                     // NULL for registered memory
+    _Atomic(struct AllocationRecord *) older; // what was in the territory before
+    struct AllocationRecord *newer;
+    struct AllocationRecord *previous, *next; // in the chain for its stage of life
+} Record;
+
+typedef struct {
+    Record *first, *last;
+    size_t count;
+} Chain;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Chain live, freed, remembered;
+static atomic_bool has_freed;
+static LIST(Allocation *) registered; // live ones, by address
+static uint64_t last_serial;
+
+void allocation_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void allocation_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+static void chain_append(Chain *chain, Record *record)
+{
+    record->previous = chain->last;
+    record->next = NULL;
+    *(chain->last ? &chain->last->next : &chain->first) = record;
+    chain->last = record;
+    chain->count++;
+}
+
+static void chain_remove(Chain *chain, Record *record)
+{
+    *(record->previous ? &record->previous->next : &chain->first) = record->next;
+    *(record->next ? &record->next->previous : &chain->last) = record->previous;
+    chain->count--;
+}
+
+// Records are reused but never freed, so a lookup that holds no lock reads valid memory.
+static Record *new_record(void)
+{
+    if (remembered.count <= REMEMBERED_FREES)
+        return NEW(Record);
+    Record *oldest = remembered.first;
+    chain_remove(&remembered, oldest);
+    if (oldest->newer)
+        oldest->newer->older = NULL;
+    else if (oldest->territory)
+        oldest->territory->newest = NULL;
+    oldest->newer = NULL;
+    free((void *)oldest->allocation.name);
+    return oldest;
+}
+
+static Allocation *add_record(const Allocation *made, Territory *territory)
+{
+    Record *record = new_record();
+    Allocation *allocation = &record->allocation;
+    memcpy(allocation, made, sizeof *made);
+    allocation->serial = ++last_serial;
+    bool starts_undefined = made->kind == ALLOCATION_DEVICE || made->kind == ALLOCATION_HEAP;
+    byte_set_init(&allocation->defined, made->size, !starts_undefined);
+    record->territory = territory;
+    record->older = territory ? territory->newest : NULL;
+    if (record->older)
+        record->older->newer = record;
+    if (territory)
+        territory->newest = record;
+    chain_append(&live, record);
+    return allocation;
+}
+
+// Variables and heap blocks come by the hundred, and must leave the huge territories to arrays.
+static Tier best_tier(AllocationKind kind)
+{
+    if (kind == ALLOCATION_HEAP)
+        return TIER_MEDIUM;
+    return kind == ALLOCATION_VARIABLE || kind == ALLOCATION_CONSTANT ? TIER_LARGE : TIER_HUGE;
+}
+
+Allocation *allocation_create(AllocationKind kind, uint64_t size, Actor actor)
+{
+    Allocation made = {.kind = kind, .size = size, .allocated = actor};
+    uint64_t page = (uint64_t)getpagesize();
+    uint64_t alignment = allocation_is_host_visible(&made) || size > page ? page : DEVICE_ALIGNMENT;
+    Allocation *allocation = NULL;
+    allocation_lock();
+    Territory *territory = territory_claim(best_tier(kind), size, alignment, &made.address);
+    if (territory && contents_create(&made))
+        allocation = add_record(&made, territory);
+    else if (territory)
+        territory_vacate(territory);
+    allocation_unlock();
+    return allocation;
+}
+
+// The index of the first registered range that ends after `address`.
+static size_t find_registered(uint64_t address)
+{
+    size_t low = 0, high = registered.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (registered.items[middle]->address + registered.items[middle]->size <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+Allocation *allocation_register(void *bytes, uint64_t size, Actor actor)
+{
+    Allocation made = {.kind = ALLOCATION_REGISTERED,
+                       .address = (uint64_t)bytes,
+                       .size = size,
+                       .bytes = bytes,
+                       .allocated = actor};
+    Allocation *allocation = NULL;
+    allocation_lock();
+    size_t at = find_registered(made.address);
+    if (at == registered.count || registered.items[at]->address >= made.address + size) {
+        allocation = add_record(&made, NULL);
+        LIST_ADD(&registered, allocation);
+        memmove(&registered.items[at + 1], &registered.items[at],
+                (registered.count - 1 - at) * sizeof(void *));
+        registered.items[at] = allocation;
+    }
+    allocation_unlock();
+    return allocation;
+}
+
+static void unregister(const Allocation *allocation)
+{
+    size_t at = find_registered(allocation->address);
+    registered.count--;
+    memmove(&registered.items[at], &registered.items[at + 1],
+            (registered.count - at) * sizeof(void *));
+}
+
+void allocation_set_name(Allocation *allocation, const char *name)
+{
+    size_t size = strlen(name) + 1;
+    allocation->name = memcpy(allocate(size), name, size);
+}
+
+void allocation_free(Allocation *allocation, Actor actor)
+{
+    allocation_lock();
+    if (!allocation->is_freed) {
+        allocation->freed = actor;
+        allocation->is_freed = true;
+        contents_hide(allocation);
+        if (allocation->kind == ALLOCATION_REGISTERED)
+            unregister(allocation);
+        chain_remove(&live, (Record *)allocation);
+        chain_append(&freed, (Record *)allocation);
+        has_freed = true;
+    }
+    allocation_unlock();
+}
+
+void allocation_collect(void)
+{
+    if (!has_freed)
+        return;
+    allocation_lock();
+    has_freed = false;
+    while (freed.first) {
+        Record *record = freed.first;
+        Allocation *allocation = &record->allocation;
+        contents_release(allocation);
+        byte_set_release(&allocation->defined);
+        if (allocation->shadow)
+            munmap(allocation->shadow, allocation->shadow_size);
+        allocation->shadow = NULL;
+        if (record->territory)
+            territory_vacate(record->territory);
+        chain_remove(&freed, record);
+        chain_append(&remembered, record);
+    }
+    allocation_unlock();
+}
+
+static Allocation *registered_at(uint64_t address)
+{
+    allocation_lock();
+    size_t at = find_registered(address);
+    Allocation *found = at < registered.count ? registered.items[at] : NULL;
+    allocation_unlock();
+    return found && allocation_contains(found, address) ? found : NULL;
+}
+
+Allocation *allocation_near(uint64_t address)
+{
+    Territory *territory = territory_at(address);
+    if (!territory)
+        return registered_at(address);
+    Record *newest = territory->newest;
+    for (Record *record = newest; record; record = record->older)
+        if (allocation_contains(&record->allocation, address))
+            return &record->allocation;
+    return newest ? &newest->allocation : NULL;
+}
+
+void allocation_visit(void (*visit)(Allocation *allocation, void *argument), void *argument)
+{
+    LIST(Allocation *) found = {0};
+    allocation_lock();
+    for (Record *record = live.first; record; record = record->next)
+        LIST_ADD(&found, &record->allocation);
+    allocation_unlock();
+    FOR_EACH_ITEM(allocation, &found)
+        visit(*allocation, argument);
+    LIST_FREE(&found);
+}
+
+static void forget_instruction(Actor *actor, const PtxModule *module)
+{
+    if (actor->instruction && actor->instruction->function->module == module)
+        actor->instruction = NULL;
+}
+
+void allocation_forget_module(const PtxModule *module)
+{
+    const Chain *chains[] = {&live, &freed, &remembered};
+    allocation_lock();
+    for (size_t at = 0; at < COUNT_OF(chains); at++) {
+        for (Record *record = chains[at]->first; record; record = record->next) {
+            forget_instruction(&record->allocation.allocated, module);
+            forget_instruction(&record->allocation.freed, module);
+        }
+    }
+    allocation_unlock();
+}

@@ -1,0 +1,98 @@
+// Small contents come from the C heap, large ones are mapped lazily, and what the host can see is
+// mapped twice.
+#include "memory/contents.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    SLACK = 64,
+    LARGEST_POOLED = 256 << 10,
+    HUGE_PAGE = 2 << 20,
+    LARGEST_DENSE = 256 << 20, // beyond this, touching a byte must not cost a huge page
+};
+
+static bool is_mapped_twice(const Allocation *allocation)
+{
+    return allocation->kind == ALLOCATION_PINNED || allocation->kind == ALLOCATION_MANAGED;
+}
+
+static uint64_t mapped_size(const Allocation *allocation)
+{
+    uint64_t size = allocation->size + SLACK;
+    // Linux aligns a mapping to huge pages if its size is a multiple of them.
+    bool is_huge = size > HUGE_PAGE && !is_mapped_twice(allocation);
+    return align_up(size, is_huge ? HUGE_PAGE : (uint64_t)getpagesize());
+}
+
+static uint8_t *map_private(uint64_t size)
+{
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (bytes == MAP_FAILED)
+        return NULL;
+    madvise(bytes, size, size <= LARGEST_DENSE ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    return bytes;
+}
+
+static uint8_t *map_twice(const Allocation *allocation)
+{
+    uint64_t size = mapped_size(allocation);
+    int file = memfd_create("warpsan", MFD_CLOEXEC);
+    if (file < 0)
+        return NULL;
+    void *bytes = MAP_FAILED;
+    if (ftruncate(file, (off_t)size) == 0)
+        bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (bytes != MAP_FAILED &&
+        mmap((void *)allocation->address, allocation->size, PROT_READ | PROT_WRITE,
+             MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED) {
+        munmap(bytes, size);
+        bytes = MAP_FAILED;
+    }
+    close(file);
+    return bytes == MAP_FAILED ? NULL : bytes;
+}
+
+bool contents_create(Allocation *allocation)
+{
+    if (is_mapped_twice(allocation))
+        allocation->bytes = map_twice(allocation);
+    else if (allocation->size <= LARGEST_POOLED)
+        allocation->bytes = calloc(1, allocation->size + SLACK);
+    else
+        allocation->bytes = map_private(mapped_size(allocation));
+    return allocation->bytes;
+}
+
+void contents_hide(const Allocation *allocation)
+{
+    if (!is_mapped_twice(allocation))
+        return;
+    void *address = (void *)allocation->address;
+    if (mmap(address, allocation->size, PROT_NONE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) == address)
+        madvise(address, allocation->size, MADV_DONTDUMP); // so that it merges with the region
+}
+
+void contents_release(Allocation *allocation)
+{
+    if (allocation->kind != ALLOCATION_REGISTERED) {
+        if (is_mapped_twice(allocation) || allocation->size > LARGEST_POOLED)
+            munmap(allocation->bytes, mapped_size(allocation));
+        else
+            free(allocation->bytes);
+    }
+    allocation->bytes = NULL;
+}
+
+void allocation_will_fill(const Allocation *allocation, uint64_t offset, uint64_t length)
+{
+    if (allocation->size + SLACK <= LARGEST_DENSE || length < 2 * (uint64_t)HUGE_PAGE ||
+        allocation_is_host_visible(allocation))
+        return;
+    uint64_t first = align_up((uint64_t)allocation->bytes + offset, HUGE_PAGE);
+    uint64_t end = ((uint64_t)allocation->bytes + offset + length) / HUGE_PAGE * HUGE_PAGE;
+    madvise((void *)first, end - first, MADV_HUGEPAGE);
+}

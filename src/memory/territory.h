@@ -1,0 +1,26 @@
+// Divides the reserved region into territories, in tiers from few and huge to many and small.
+// Callers take turns, except that territory_at is safe at any time.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/base.h"
+
+typedef struct Territory {
+    _Atomic(struct AllocationRecord *) newest; // of the allocations that have been here
+    uint64_t drift;                            // how far the next one lies from where the first did
+    struct Territory *next;                    // among the vacant ones
+} Territory;
+
+typedef enum { TIER_HUGE, TIER_LARGE, TIER_MEDIUM, TIER_SMALL, TIER_COUNT } Tier;
+
+// A territory of the tier `best` or the largest after it that has one left, and in `address` the
+// place for the object. Each new object in a territory lies beyond the one before, as long as
+// there is room, so a stale pointer stays stale. NULL if there is none.
+Territory *territory_claim(Tier best, uint64_t size, uint64_t alignment, uint64_t *address);
+
+// Territories are used again in the order in which they were vacated, after all fresh ones.
+void territory_vacate(Territory *territory);
+
+// NULL outside the territories.
+Territory *territory_at(uint64_t address);
