@@ -9,6 +9,9 @@ Site *describe_instruction(Finding *finding, const char *role, const PtxInstruct
 // Extends a site's stack outwards through the call instruction that led there.
 void describe_caller(Finding *finding, Site *site, const PtxInstruction *call);
 
+// "a 4-byte", "an 8-byte", ...
+const char *describe_size(Finding *finding, uint64_t size);
+
 // "a 400-byte allocation", "the 36-byte constant variable `curve`", ...
 const char *describe_allocation(Finding *finding, const Allocation *allocation);
 
@@ -17,4 +20,4 @@ void describe_history(Finding *finding, const Allocation *allocation);
 
 // "the host's stack", "the host's heap", "the host program's global data", ...; NULL if the host
 // has nothing mapped there.
-const char *describe_host_address(Finding *finding, uint64_t address);
+const char *describe_host_address(uint64_t address);

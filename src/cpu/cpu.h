@@ -36,8 +36,11 @@ typedef enum {
 } LaunchOutcome;
 
 // Runs on the calling thread and the pool, and returns when the launch is over. It counts the launch
-// as checked or unchecked, and writes what the kernel printed to standard output.
+// as checked or unchecked.
 LaunchOutcome cpu_run(const Launch *launch);
+
+// Writes what kernels have printed to standard output. CUDA does that when the host synchronizes.
+void cpu_flush_output(void);
 
 // Drops what was decoded from a module that is about to be freed.
 void cpu_forget(PtxModule *module);

@@ -1,0 +1,111 @@
+// Wording that the checks share.
+#include "check/describe.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void add_frames(Finding *finding, Site *site, const PtxInstruction *instruction)
+{
+    const char *function = instruction->function->name;
+    if (!instruction->location)
+        site_add_frame(finding, site, (StackFrame){.function = function});
+    for (const PtxLocation *at = instruction->location; at; at = at->inlined_at)
+        site_add_frame(finding, site,
+                       (StackFrame){.function = at->inlined_at ? at->function : function,
+                                    .file = at->file,
+                                    .line = at->line,
+                                    .column = at->column});
+}
+
+Site *describe_instruction(Finding *finding, const char *role, const PtxInstruction *instruction)
+{
+    Site *site = finding_add_site(finding, role);
+    site->ptx = arena_string(&finding->arena, instruction->text, instruction->text_length);
+    site->ptx_line = instruction->line;
+    add_frames(finding, site, instruction);
+    return site;
+}
+
+void describe_caller(Finding *finding, Site *site, const PtxInstruction *call)
+{
+    add_frames(finding, site, call);
+}
+
+const char *describe_size(Finding *finding, uint64_t size)
+{
+    // "an" goes before eight, eleven and eighteen, and their multiples by powers of a thousand.
+    uint64_t group = size;
+    while (group >= 1000)
+        group /= 1000;
+    bool vowel = group == 8 || group == 11 || group == 18 || group / 10 == 8 || group / 100 == 8;
+    return finding_text(finding, "%s %" PRIu64 "-byte", vowel ? "an" : "a", size);
+}
+
+const char *describe_allocation(Finding *finding, const Allocation *allocation)
+{
+    static const char *const nouns[] = {
+        [ALLOCATION_DEVICE] = "allocation",
+        [ALLOCATION_MANAGED] = "managed allocation",
+        [ALLOCATION_PINNED] = "pinned host allocation",
+        [ALLOCATION_REGISTERED] = "registered host range",
+        [ALLOCATION_VARIABLE] = "device variable",
+        [ALLOCATION_CONSTANT] = "constant variable",
+        [ALLOCATION_HEAP] = "allocation on the device heap",
+    };
+    const char *noun = nouns[allocation->kind];
+    if (allocation->name)
+        return finding_text(finding, "the %" PRIu64 "-byte %s `%s`", allocation->size, noun,
+                            allocation->name);
+    return finding_text(finding, "%s %s", describe_size(finding, allocation->size), noun);
+}
+
+static void add_actor(Finding *finding, const char *role, Actor actor)
+{
+    Site *site = actor.instruction ? describe_instruction(finding, role, actor.instruction)
+                                   : finding_add_host_site(finding, role, actor.host);
+    if (site)
+        site->incidental = true;
+}
+
+void describe_history(Finding *finding, const Allocation *allocation)
+{
+    if (allocation->is_freed)
+        add_actor(finding, "freed", allocation->freed);
+    if (!allocation->name)
+        add_actor(finding, "allocated", allocation->allocated);
+}
+
+// `name` is the mapping's in /proc/self/maps. The zeroed globals of a file follow it without one.
+static const char *name_mapping(const char *name, bool follows_file)
+{
+    if (strncmp(name, "[stack", strlen("[stack")) == 0)
+        return "the host's stack";
+    if (strncmp(name, "[heap", strlen("[heap")) == 0)
+        return "the host's heap";
+    if (name[0] == '/' || follows_file)
+        return "the host program's global data";
+    return "ordinary host memory";
+}
+
+const char *describe_host_address(uint64_t address)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
+        return NULL;
+    const char *description = NULL;
+    char *line = NULL;
+    uint64_t file_end = 0;
+    for (size_t capacity = 0; !description && getline(&line, &capacity, maps) > 0;) {
+        char *rest;
+        uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
+        const char *name = rest + strcspn(rest, "/[");
+        if (address >= start && address < end && rest[1] == 'r')
+            description = name_mapping(name, start == file_end);
+        file_end = name[0] == '/' && rest[2] == 'w' ? end : 0;
+    }
+    free(line);
+    fclose(maps);
+    return description;
+}
