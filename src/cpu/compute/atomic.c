@@ -1,0 +1,54 @@
+// The operations of atom and red (PTX ISA 9.7.13.5).
+#include "cpu/compute/compute.h"
+#include "cpu/compute/floating.h"
+#include "cpu/compute/integer.h"
+
+// Memory compares floating-point values as min and max do.
+static LaneFunction *arithmetic_of(PtxModifier operation, bool is_float)
+{
+    if (operation == PTX_MOD_MIN)
+        return is_float ? floating_min : integer_min;
+    if (operation == PTX_MOD_MAX)
+        return is_float ? floating_max : integer_max;
+    return is_float ? floating_add : integer_add;
+}
+
+static uint64_t arithmetic(PtxModifier operation, PtxType type, bool in_shared, Lane *lane)
+{
+    // The usual cases, with their forms known to the compiler.
+    if (operation == PTX_MOD_ADD && type == PTX_F32)
+        return floating_add(&(Form){F32, .flags = in_shared ? 0 : FORM_FTZ}, lane);
+    if (operation == PTX_MOD_ADD && (type == PTX_U32 || type == PTX_S32 || type == PTX_U64))
+        return integer_add(&(Form){B64}, lane);
+    Form form = {0};
+    form_read_number(type, &form.type);
+    LaneFunction *function = arithmetic_of(operation, form.type.class == PTX_FLOAT);
+    return ptx_type(type)->elements == 2 ? on_both_halves(function, &form, lane)
+                                         : function(&form, lane);
+}
+
+uint64_t compute_atomic(PtxModifier operation, PtxType type, bool in_shared, uint64_t old,
+                        uint64_t operand, uint64_t swap)
+{
+    uint64_t mask = low_bits(ptx_type(type)->bits);
+    old &= mask;
+    operand &= mask;
+    switch (operation) {
+    case PTX_MOD_AND:
+        return old & operand;
+    case PTX_MOD_OR:
+        return old | operand;
+    case PTX_MOD_XOR:
+        return old ^ operand;
+    case PTX_MOD_EXCH:
+        return operand;
+    case PTX_MOD_CAS:
+        return old == operand ? swap & mask : old;
+    case PTX_MOD_INC:
+        return old >= operand ? 0 : old + 1;
+    case PTX_MOD_DEC:
+        return old == 0 || old > operand ? operand : old - 1;
+    default:
+        return arithmetic(operation, type, in_shared, &(Lane){old, operand}) & mask;
+    }
+}
