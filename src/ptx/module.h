@@ -86,7 +86,7 @@ typedef struct PtxOperand {
     PtxType type; // what the instruction takes it as, on every leaf; the register may be wider
     bool is_read, is_written; // on every leaf
     bool is_negated;          // !p, and -a in video instructions
-    uint32_t selector;        // video instructions: the suffix, such as "b1", packed from the low byte
+    uint64_t selector;        // video instructions: the suffix, such as "b1", packed from the low byte
     uint32_t index;
     uint32_t count;
     uint64_t value;
@@ -183,9 +183,11 @@ static inline bool ptx_has(const PtxInstruction *instruction, PtxModifier modifi
 }
 
 // Collects the operands that are no list or address, in the order written, and returns how many
-// there are. An address gives its base first.
+// there are. An address gives its base first. Only the lists of brx.idx and call can hold more than
+// fit; the rest, which are no registers, are left out.
 enum { PTX_MOST_LEAVES = 288 };
 uint32_t ptx_leaves(const PtxInstruction *instruction, const PtxOperand *leaves[PTX_MOST_LEAVES]);
+uint32_t ptx_operand_leaves(const PtxOperand *operand, const PtxOperand *leaves[PTX_MOST_LEAVES]);
 
 // The instruction's `nth` address operand, from 0, or NULL.
 const PtxOperand *ptx_address_operand(const PtxInstruction *instruction, unsigned nth);
@@ -193,3 +195,6 @@ const PtxOperand *ptx_address_operand(const PtxInstruction *instruction, unsigne
 // The row's rule, or PTX_MIXES_BITS for a form that it does not hold for: arithmetic and
 // conversions in floating point, saturation, the high half of a product.
 PtxDefinedness ptx_definedness(const PtxInstruction *instruction);
+
+// A branch, ret, exit or trap, whatever its guard.
+bool ptx_ends_block(const PtxInstruction *instruction);
