@@ -36,6 +36,7 @@ include(cmake/dependencies.cmake)
 # A static library of every source file in one folder of src/ and below it.
 function(add_layer name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${folder}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
   if(NOT sources)
     set(sources ${PROJECT_BINARY_DIR}/empty.c)
     file(CONFIGURE OUTPUT ${sources} CONTENT "typedef int empty;\n")
@@ -57,7 +58,7 @@ set(level_options_avx2 -march=x86-64-v3)
 foreach(level IN LISTS WARPSAN_LEVELS)
   add_layer(cpu_${level} cpu check)
   target_compile_options(cpu_${level} PUBLIC ${level_options_${level}} -ffp-contract=off)
-  target_compile_options(cpu_${level} PRIVATE -O2 -ftree-vectorize -fno-math-errno
+  target_compile_options(cpu_${level} PRIVATE -O2 -ftree-vectorize -fno-math-errno -fno-trapping-math
                          $<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 endforeach()
 
@@ -67,10 +68,8 @@ include(cmake/api.cmake OPTIONAL)
 add_layer(render render base ${JANSSON_LIBRARY})
 add_layer(cli cli render report ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_ARCHIVE})
 target_compile_definitions(render PUBLIC WARPSAN_VERSION="${PROJECT_VERSION}")
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/main.c)
-add_executable(warpsan src/main.c)
+add_executable(warpsan src/cli/main.c)
 target_link_libraries(warpsan cli)
-endif()
 
 include(cmake/install.cmake OPTIONAL)
 if(WARPSAN_TESTS)

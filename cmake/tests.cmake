@@ -35,3 +35,9 @@ foreach(source IN LISTS unit_tests)
     add_unit_test(${name} ${source} ${layer})
   endif()
 endforeach()
+
+# The launcher's end-to-end tests run this in place of a CUDA program.
+add_executable(probe tests/e2e/programs/probe.c)
+target_link_libraries(probe report)
+target_compile_options(probe PRIVATE -g)
+set_target_properties(probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -48,7 +48,8 @@ typedef struct StackFrame {
 
 // One place that a finding names, in device code (`stack`, `ptx`) or in host code (`host`).
 typedef struct Site {
-    const char *role; // one word for tools: read, write, changed, loaded, allocated, freed, launched
+    const char
+        *role; // one word for tools: read, write, changed, loaded, allocated, freed, launched
     const char *note; // what happened here, for people. Without one a host site gets a single line
     bool incidental;  // history only: does not tell this finding from another of its kind
     bool has_thread;
@@ -80,7 +81,8 @@ typedef struct {
     FindingKind kind;
     const char *message; // one line: lower case, no full stop
     const char *help;
-    const char *kernel; // mangled, or NULL
+    const char *kernel;         // mangled, or NULL
+    Dim3 grid_size, block_size; // of the kernel's launch; zero if there is none
     uint64_t count;
     Subject subject;
     Site *sites; // the first is where it happened

@@ -124,6 +124,8 @@ static void pass_finding(Wire *wire, Finding *finding)
     pass_text(wire, &finding->message);
     pass_text(wire, &finding->help);
     pass_text(wire, &finding->kernel);
+    pass_coordinates(wire, &finding->grid_size);
+    pass_coordinates(wire, &finding->block_size);
     PASS(wire, finding->count);
     pass_text(wire, &finding->subject.description);
     PASS(wire, finding->subject.size);

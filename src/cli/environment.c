@@ -1,0 +1,55 @@
+// LD_AUDIT, GLIBC_TUNABLES and the settings.
+#include "cli/environment.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/status.h"
+
+#define LOADER "libwarpsan-loader.so"
+
+// Under LD_AUDIT, glibc sizes static TLS before it has seen the program's libraries.
+#define STATIC_TLS "glibc.rtld.optional_static_tls="
+#define STATIC_TLS_BYTES "2000000"
+
+const char *environment_find_libraries(Arena *arena)
+{
+    char path[PATH_MAX];
+    if (!realpath("/proc/self/exe", path)) {
+        complain("cannot tell where warpsan is installed: /proc/self/exe: %s", strerror(errno));
+        return NULL;
+    }
+    const char *folder =
+        arena_format(arena, "%.*s../lib/warpsan", (int)(basename(path) - path), path);
+    if (access(arena_format(arena, "%s/" LOADER, folder), R_OK) != 0 || !realpath(folder, path)) {
+        complain("cannot read %s/" LOADER ": %s; keep bin/ and lib/ together", folder,
+                 strerror(errno));
+        return NULL;
+    }
+    if (strchr(path, ':')) {
+        complain("LD_AUDIT cannot name %s, which has a colon in it; move warpsan", path);
+        return NULL;
+    }
+    return arena_string(arena, path, strlen(path));
+}
+
+// Keeps the entries of a colon-separated variable, but for those of an outer warpsan.
+static void put_first(Arena *arena, const char *variable, const char *entry, const char *own_mark)
+{
+    const char *present = getenv(variable), *value = entry;
+    char *rest = arena_format(arena, "%s", present ? present : "");
+    for (const char *other; (other = strsep(&rest, ":"));)
+        if (*other && !strstr(other, own_mark))
+            value = arena_format(arena, "%s:%s", value, other);
+    setenv(variable, value, true);
+}
+
+void environment_prepare(Arena *arena, const char *libraries, const Settings *chosen)
+{
+    put_first(arena, "LD_AUDIT", arena_format(arena, "%s/" LOADER, libraries), "/" LOADER);
+    put_first(arena, "GLIBC_TUNABLES", STATIC_TLS STATIC_TLS_BYTES, STATIC_TLS STATIC_TLS_BYTES);
+    settings_export(chosen);
+}

@@ -1,0 +1,72 @@
+// Tells the user's host frames from the machinery around them.
+#include "cli/host_frames.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "cli/names.h"
+
+#define STUB_PREFIX "__device_stub_"
+
+static const char *const system_modules[] = {"*/libc.so*",  "*/libc-2.*", "*/libpthread[.-]*",
+                                             "*/ld-linux*", "*/ld-2.*",   NULL};
+static const char *const generated_functions[] = {
+    "*" STUB_PREFIX "*", "__cuda*", "__nv_cuda*", "__sti____cudaRegisterAll*",
+    "cuda[A-Z]*<*>",     "_start",  NULL};
+static const char *const generated_files[] = {"*/cuda_runtime.h", "*.cudafe1.stub.c", NULL};
+
+static bool matches_any(const char *const *patterns, const char *text)
+{
+    for (; text && *patterns; patterns++)
+        if (fnmatch(*patterns, text, 0) == 0)
+            return true;
+    return false;
+}
+
+static bool is_inside(const char *folder, const char *path)
+{
+    size_t length = strlen(folder);
+    return path && strncmp(path, folder, length) == 0 && path[length] == '/';
+}
+
+// "scale" for "math::scale<float>". Debug information and symbols differ in the rest.
+static const char *bare_name(Arena *arena, const char *name)
+{
+    char *bare = arena_string(arena, name, strcspn(name, "<"));
+    const char *colon = strrchr(bare, ':');
+    return colon ? colon + 1 : bare;
+}
+
+// nvcc launches through a host function with the kernel's own name, which calls a stub named
+// __device_stub_ and the mangled name. NULL if `function` is no such stub.
+static const char *kernel_of_stub(Arena *arena, const char *function)
+{
+    const char *stub = function ? strstr(function, STUB_PREFIX "_Z") : NULL;
+    return stub ? demangle(arena, stub + strlen(STUB_PREFIX)) : NULL;
+}
+
+SourceFrames host_frames(Symbols *symbols, Arena *arena, const HostStack *stack,
+                         const char *libraries, const char *kernel)
+{
+    SourceFrames frames = {0};
+    for (const HostFrame *place = stack->frames; place < stack->frames + stack->count; place++)
+        if (!is_inside(libraries, place->module) && !matches_any(system_modules, place->module))
+            symbols_resolve(symbols, arena, *place, &frames);
+
+    size_t kept = 0;
+    FOR_EACH_ITEM(frame, &frames) {
+        const char *launched = kernel_of_stub(arena, frame->function);
+        if (launched)
+            kernel = launched;
+        if (matches_any(generated_functions, frame->function) ||
+            matches_any(generated_files, frame->file))
+            continue;
+        bool is_wrapper = kernel && frame->function &&
+                          strcmp(bare_name(arena, kernel), bare_name(arena, frame->function)) == 0;
+        kernel = NULL;
+        if (!is_wrapper)
+            frames.items[kept++] = *frame;
+    }
+    frames.count = kept;
+    return frames;
+}
