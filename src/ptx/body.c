@@ -79,7 +79,8 @@ void ptx_emit_transfer(Parser *parser, const PtxInstruction *cause, PtxOpcode op
     bool loads = opcode == PTX_LD;
     PtxOperand *operands = ARENA_ARRAY(parser->arena, PtxOperand, 3);
     operands[!loads] = ptx_fit_value(parser, value, variable->type, loads);
-    operands[loads] = (PtxOperand){.kind = PTX_OPERAND_ADDRESS, .count = 1, .elements = operands + 2};
+    operands[loads] =
+        (PtxOperand){.kind = PTX_OPERAND_ADDRESS, .count = 1, .elements = operands + 2};
     operands[2] = (PtxOperand){
         .kind = PTX_OPERAND_VARIABLE, .type = PTX_U64, .is_read = true, .variable = variable};
     PtxInstruction transfer = implied(cause, opcode);

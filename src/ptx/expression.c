@@ -148,9 +148,9 @@ static int precedence(Token token)
         const char *mark;
         int level;
     } levels[] = {
-        {"||", EITHER},   {"&&", BOTH},     {"|", 3},      {"^", 4},     {"&", 5},
-        {"==", EQUALITY}, {"!=", EQUALITY}, {"<", ORDER},  {">", ORDER}, {"<=", ORDER},
-        {">=", ORDER},    {"<<", SHIFT},    {">>", SHIFT}, {"+", SUM},   {"-", SUM},
+        {"||", EITHER},   {"&&", BOTH},     {"|", 3},       {"^", 4},     {"&", 5},
+        {"==", EQUALITY}, {"!=", EQUALITY}, {"<", ORDER},   {">", ORDER}, {"<=", ORDER},
+        {">=", ORDER},    {"<<", SHIFT},    {">>", SHIFT},  {"+", SUM},   {"-", SUM},
         {"*", PRODUCT},   {"/", PRODUCT},   {"%", PRODUCT},
     };
     if (token.kind != TOKEN_MARK || *token.name.text == ',' || *token.name.text == ';')
@@ -163,11 +163,11 @@ static int precedence(Token token)
 
 static Constant comparison(Name mark, Constant a, Constant b)
 {
-    bool less = a.bits < b.bits, equal = a.bits == b.bits, greater = a.bits > b.bits;
+    bool less = a.bits<b.bits, equal = a.bits == b.bits, greater = a.bits> b.bits;
     if (is_real(a) || is_real(b) || (a.type == PTX_S64 && b.type == PTX_S64)) {
         long double x = is_real(a) ? real_of(a) : (long double)(int64_t)a.bits;
         long double y = is_real(b) ? real_of(b) : (long double)(int64_t)b.bits;
-        less = x < y, equal = x == y, greater = x > y;
+        less = x<y, equal = x == y, greater = x> y;
     }
     if (mark.text[0] == '!')
         return from_truth(!equal);

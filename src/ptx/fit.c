@@ -87,7 +87,8 @@ static const char *fit_pieces(Parser *parser, Slot slot, PtxOperand *operand)
 {
     unsigned bits = ptx_type(slot.type)->bits;
     if (operand->kind != PTX_OPERAND_LIST)
-        return bits > 64 ? "must be a .b128 register or its pieces" : fit_leaf(parser, &slot, operand);
+        return bits > 64 ? "must be a .b128 register or its pieces"
+                         : fit_leaf(parser, &slot, operand);
     if ((operand->count != 2 && operand->count != 4) || bits / operand->count < 8)
         return "cannot be split into so many pieces";
     bits /= operand->count;
@@ -181,7 +182,8 @@ PtxOperand *ptx_fit_operands(Parser *parser, const Mnemonic *mnemonic, Name name
 {
     const char *best = NULL;
     uint32_t furthest = 0;
-    for (const Form *form = mnemonic->forms; form < mnemonic->forms + mnemonic->form_count; form++) {
+    for (const Form *form = mnemonic->forms; form < mnemonic->forms + mnemonic->form_count;
+         form++) {
         if (count < form->required || count > form->count)
             continue;
         PtxOperand *operands = arena_copy(parser->arena, written, count * sizeof *written);

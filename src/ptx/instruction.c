@@ -177,8 +177,9 @@ static PtxOperand call_target(Parser *parser, PtxOperand written, CallList resul
         ptx_fail(parser, PTX_MALFORMED, "a call needs a .func, or a register with its address");
     if (callee->parameter_count != arguments.count || callee->result_count != results.count)
         ptx_fail(parser, PTX_MALFORMED,
-                 "%.160s has %u parameters and %u results, but the call has %u and %u", callee->name,
-                 callee->parameter_count, callee->result_count, arguments.count, results.count);
+                 "%.160s has %u parameters and %u results, but the call has %u and %u",
+                 callee->name, callee->parameter_count, callee->result_count, arguments.count,
+                 results.count);
     written.type = PTX_U64;
     written.is_read = true;
     return written;

@@ -114,7 +114,8 @@ static uint64_t local_size(const PtxFunction *function)
     uint64_t size = 0;
     for (uint32_t at = 0; at < function->variable_count; at++)
         if (function->variables[at]->space == PTX_SPACE_LOCAL)
-            size = align_up(size, function->variables[at]->alignment) + function->variables[at]->size;
+            size =
+                align_up(size, function->variables[at]->alignment) + function->variables[at]->size;
     return size;
 }
 

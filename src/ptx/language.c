@@ -7,10 +7,14 @@ static PtxLanguage language_of_symbol(const char *name)
         const char *part;
         PtxLanguage language;
     } signs[] = {
-        {"13CuDeviceArrayI", PTX_FROM_JULIA},   {"16CompilerMetadataI", PTX_FROM_JULIA},
-        {"gpu_report_exception", PTX_FROM_JULIA}, {"gpu_signal_exception", PTX_FROM_JULIA},
-        {"NumbaEnv", PTX_FROM_NUMBA},           {"6cudapy", PTX_FROM_NUMBA},
-        {"chpl_gpu_kernel", PTX_FROM_CHAPEL},   {"chpl_nodeID", PTX_FROM_CHAPEL},
+        {"13CuDeviceArrayI", PTX_FROM_JULIA},
+        {"16CompilerMetadataI", PTX_FROM_JULIA},
+        {"gpu_report_exception", PTX_FROM_JULIA},
+        {"gpu_signal_exception", PTX_FROM_JULIA},
+        {"NumbaEnv", PTX_FROM_NUMBA},
+        {"6cudapy", PTX_FROM_NUMBA},
+        {"chpl_gpu_kernel", PTX_FROM_CHAPEL},
+        {"chpl_nodeID", PTX_FROM_CHAPEL},
     };
     for (size_t at = 0; at < COUNT_OF(signs); at++)
         if (strstr(name, signs[at].part))

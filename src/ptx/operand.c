@@ -4,10 +4,10 @@
 
 static PtxOperand list_of(Parser *parser, const PtxOperand *elements, uint32_t count)
 {
-    return (PtxOperand){
-        .kind = PTX_OPERAND_LIST,
-        .count = count,
-        .elements = arena_copy(&parser->draft.scratch, elements, count * sizeof *elements)};
+    return (PtxOperand){.kind = PTX_OPERAND_LIST,
+                        .count = count,
+                        .elements =
+                            arena_copy(&parser->draft.scratch, elements, count * sizeof *elements)};
 }
 
 // Registers get their index at their first use.

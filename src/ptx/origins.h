@@ -31,5 +31,6 @@ typedef struct {
 // One for each register.
 PtxPointer *ptx_pointers(Arena *arena, const PtxFunction *function);
 
-// The same for any operand: a register, a variable, or an address by its base.
+// The same for any operand: a register, a variable, or an address by its base. An address has at
+// least one origin.
 PtxPointer ptx_operand_pointer(const PtxPointer *pointers, const PtxOperand *operand);

@@ -77,10 +77,10 @@ typedef struct Binding {
 } Binding;
 
 typedef struct {
-    char *text; // terminated
-    Map symbols;      // bindings
-    Map files;        // paths, by number
-    Map base_names;   // bindings of paths
+    char *text;     // terminated
+    Map symbols;    // bindings
+    Map files;      // paths, by number
+    Map base_names; // bindings of paths
     LIST(Token) string_sections;
     Map string_labels; // bindings of offsets in `strings`, which is decoded on first use
     LIST(char) strings;

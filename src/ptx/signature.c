@@ -47,7 +47,10 @@ static PtxType widened(const Reader *reader, PtxType type)
 {
     if (type != PTX_U16 && type != PTX_U32 && type != PTX_S16 && type != PTX_S32)
         refuse(reader, "needs an integer type of 16 or 32 bits");
-    return type == PTX_U16 ? PTX_U32 : type == PTX_U32 ? PTX_U64 : type == PTX_S16 ? PTX_S32 : PTX_S64;
+    return type == PTX_U16   ? PTX_U32
+           : type == PTX_U32 ? PTX_U64
+           : type == PTX_S16 ? PTX_S32
+                             : PTX_S64;
 }
 
 static PtxType type_of(const Reader *reader, Name word)

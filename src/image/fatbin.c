@@ -1,0 +1,110 @@
+// Fatbins: a header, then entries of PTX or machine code for several architectures.
+#include <lz4.h>
+#include <zstd.h>
+
+#include "image/reader.h"
+
+enum { FATBIN_HEADER_SIZE = 16, ENTRY_HEADER_SIZE = 64 };
+enum { KIND_PTX = 1, KIND_CUBIN = 2 };
+enum { PACKED_LZ4 = 0x2000, PACKED_ZSTD = 0x8000 };
+
+typedef struct {
+    size_t offset;
+    uint32_t kind, architecture;
+    uint64_t flags, packed_size, unpacked_size;
+    Bytes payload;
+} Entry;
+
+static bool read_entry(ImageReader *reader, Bytes fatbin, size_t offset, Entry *entry)
+{
+    if (!bytes_hold(fatbin, offset, ENTRY_HEADER_SIZE))
+        return image_damaged(reader, "the fatbin ends inside the entry at byte %zu", offset);
+    uint64_t header_size = bytes_number(fatbin, offset + 4, 4);
+    uint64_t size = bytes_number(fatbin, offset + 8, 8);
+    if (header_size < ENTRY_HEADER_SIZE || !bytes_hold(fatbin, offset + header_size, size))
+        return image_damaged(reader, "the entry at byte %zu does not fit in its fatbin", offset);
+    *entry = (Entry){.offset = offset,
+                     .kind = (uint32_t)bytes_number(fatbin, offset, 2),
+                     .packed_size = bytes_number(fatbin, offset + 16, 4),
+                     .architecture = (uint32_t)bytes_number(fatbin, offset + 28, 4),
+                     .flags = bytes_number(fatbin, offset + 40, 8),
+                     .unpacked_size = bytes_number(fatbin, offset + 56, 8),
+                     .payload = {fatbin.start + offset + header_size, size}};
+    return true;
+}
+
+static bool decompress(const Entry *entry, char *target)
+{
+    const char *source = (const char *)entry->payload.start;
+    size_t size = entry->unpacked_size;
+    if (entry->flags & PACKED_ZSTD)
+        return ZSTD_decompress(target, size, source, entry->packed_size) == size;
+    return LZ4_decompress_safe(source, target, (int)entry->packed_size, (int)size) == (int)size;
+}
+
+static bool use_contents(ImageReader *reader, const Entry *entry, Bytes contents)
+{
+    size_t size;
+    if (entry->kind == KIND_CUBIN)
+        return image_read_cubin(reader, contents, &size);
+    const char *text = (const char *)contents.start;
+    size = strnlen(text, contents.size);
+    LIST_ADD(&reader->units, (ImageUnit){arena_string(&reader->image.arena, text, size), size});
+    return true;
+}
+
+static bool use_entry(ImageReader *reader, const Entry *entry)
+{
+    if (!(entry->flags & (PACKED_LZ4 | PACKED_ZSTD)))
+        return use_contents(reader, entry, entry->payload);
+    if (entry->packed_size > LESSER(entry->payload.size, MOST_UNPACKED_BYTES))
+        return image_damaged(reader, "the fatbin's entry at byte %zu is shorter than it says",
+                             entry->offset);
+    // The image chooses this size, so it may be more than the machine has.
+    bool is_bounded = entry->unpacked_size <= MOST_UNPACKED_BYTES - reader->unpacked;
+    char *unpacked = is_bounded ? malloc(entry->unpacked_size + 1) : NULL;
+    if (!unpacked)
+        return image_damaged(reader, "the fatbin's entry at byte %zu is too large to unpack",
+                             entry->offset);
+    reader->unpacked += entry->unpacked_size;
+    bool is_fine =
+        decompress(entry, unpacked)
+            ? use_contents(reader, entry, (Bytes){(uint8_t *)unpacked, entry->unpacked_size})
+            : image_damaged(reader, "the fatbin's entry at byte %zu does not decompress",
+                            entry->offset);
+    free(unpacked);
+    return is_fine;
+}
+
+static bool is_better(const Entry *entry, const Entry *best, uint32_t architecture)
+{
+    if (!best->kind)
+        return true;
+    if (entry->architecture <= architecture)
+        return best->architecture > architecture || entry->architecture > best->architecture;
+    return entry->architecture < best->architecture;
+}
+
+bool image_read_fatbin(ImageReader *reader, Bytes bytes, size_t *size)
+{
+    if (bytes.size < FATBIN_HEADER_SIZE)
+        return image_damaged(reader, "the fatbin ends inside its header, at byte %zu", bytes.size);
+    size_t offset = bytes_number(bytes, 6, 2), contents_size = bytes_number(bytes, 8, 8);
+    if (offset < FATBIN_HEADER_SIZE || !bytes_hold(bytes, offset, contents_size))
+        return image_damaged(reader, "the sizes at bytes 6 and 8 of the fatbin do not fit it");
+    *size = bytes.size = offset + contents_size;
+    Entry ptx = {0}, cubin = {0}, entry = {0};
+    while (offset < bytes.size) {
+        if (!read_entry(reader, bytes, offset, &entry))
+            return false;
+        if (entry.kind == KIND_CUBIN)
+            image_note_cubin(reader, entry.architecture);
+        Entry *best = entry.kind == KIND_PTX ? &ptx : entry.kind == KIND_CUBIN ? &cubin : NULL;
+        if (best && is_better(&entry, best, reader->architecture))
+            *best = entry;
+        offset = (size_t)(entry.payload.start - bytes.start) + entry.payload.size;
+    }
+    if (ptx.kind)
+        return use_entry(reader, &ptx);
+    return !cubin.kind || use_entry(reader, &cubin);
+}

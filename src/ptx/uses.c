@@ -1,0 +1,420 @@
+// Follows each loaded value through the instructions that compute with it, to where it matters.
+// Registers are followed whatever path assigned them, which can only find more uses than there are.
+#include "ptx/uses.h"
+
+#include <string.h>
+
+#include "base/list.h"
+#include "ptx/references.h"
+
+// Beyond these, a load simply counts as used.
+enum { MOST_STEPS = 1024, MOST_BLOCKS_BETWEEN = 64, MOST_CALL_SETUP = 64, MOST_ADDRESS_DEPTH = 6 };
+
+typedef struct {
+    const PtxFlow *flow;
+    const PtxInstruction *instructions, *end;
+    const PtxReferences *references;
+    bool *matters;      // by register: something other than a computation depends on it
+    uint32_t *position; // by instruction, in the order of the blocks
+    uint32_t *stretch;  // by instruction; it changes at every synchronization and loop boundary
+    bool has_swaps;
+    // For the load in hand. Stamps spare clearing the arrays.
+    const PtxInstruction *load;
+    uint32_t *derived, *visited, stamp; // by register
+    LIST(uint32_t) work;
+    LIST(const PtxInstruction *) sinks;
+} Analysis;
+
+static size_t index_of(const Analysis *analysis, const PtxInstruction *instruction)
+{
+    return (size_t)(instruction - analysis->instructions);
+}
+
+static uint32_t position_of(const Analysis *analysis, const PtxInstruction *instruction)
+{
+    return analysis->position[index_of(analysis, instruction)];
+}
+
+static uint32_t block_of(const Analysis *analysis, const PtxInstruction *instruction)
+{
+    return analysis->flow->block_of[index_of(analysis, instruction)];
+}
+
+// The carry flag is no register, so what sets it cannot be followed.
+static bool only_computes(const PtxInstruction *instruction)
+{
+    return (ptx_row(instruction->opcode)->family == PTX_COMPUTES ||
+            instruction->opcode == PTX_CVTA) &&
+           !ptx_has(instruction, PTX_MOD_CC);
+}
+
+static void mark_inputs(Analysis *analysis, const PtxInstruction *instruction)
+{
+    const PtxOperand *leaves[PTX_MOST_LEAVES + 1];
+    uint32_t count = ptx_leaves(instruction, leaves);
+    PtxOperand guard = {PTX_OPERAND_REGISTER, .is_read = true,
+                        .index = (uint32_t)instruction->guard};
+    if (instruction->guard != PTX_UNGUARDED)
+        leaves[count++] = &guard;
+    for (uint32_t at = 0; at < count; at++) {
+        const PtxOperand *leaf = leaves[at];
+        if (leaf->kind == PTX_OPERAND_REGISTER && leaf->is_read &&
+            !analysis->matters[leaf->index]) {
+            analysis->matters[leaf->index] = true;
+            LIST_ADD(&analysis->work, leaf->index);
+        }
+    }
+}
+
+static void find_what_matters(Analysis *analysis)
+{
+    for (const PtxInstruction *at = analysis->instructions; at < analysis->end; at++)
+        if (!only_computes(at) && block_of(analysis, at) != PTX_UNREACHABLE)
+            mark_inputs(analysis, at);
+    while (analysis->work.count) {
+        uint32_t index = analysis->work.items[--analysis->work.count];
+        for (const PtxReference *writer = analysis->references[index].writers; writer;
+             writer = writer->next)
+            mark_inputs(analysis, writer->instruction);
+    }
+}
+
+static bool result_matters(const Analysis *analysis, const PtxInstruction *instruction)
+{
+    const PtxOperand *leaves[PTX_MOST_LEAVES];
+    for (uint32_t at = 0, count = ptx_operand_leaves(instruction->operands, leaves); at < count;
+         at++)
+        if (leaves[at]->kind == PTX_OPERAND_REGISTER && analysis->matters[leaves[at]->index])
+            return true;
+    return false;
+}
+
+static bool is_live(const Analysis *analysis, const PtxInstruction *instruction)
+{
+    return block_of(analysis, instruction) != PTX_UNREACHABLE &&
+           (!only_computes(instruction) || result_matters(analysis, instruction));
+}
+
+static bool synchronizes(const PtxInstruction *instruction)
+{
+    const PtxRow *row = ptx_row(instruction->opcode);
+    return row->family == PTX_ORDERS || instruction->opcode == PTX_CALL ||
+           (row->reads_memory && row->writes_memory) || ptx_has(instruction, PTX_MOD_ACQUIRE) ||
+           ptx_has(instruction, PTX_MOD_RELEASE);
+}
+
+// With -G, nvcc leaves CUDA's atomicCAS a function of its own.
+static bool is_swap(const PtxInstruction *instruction)
+{
+    if (instruction->opcode != PTX_CALL)
+        return instruction->opcode == PTX_ATOM && ptx_has(instruction, PTX_MOD_CAS);
+    const PtxFunction *callee = instruction->operands[1].function;
+    return callee && callee->parameter_count == 3 && strstr(callee->name, "tomicCAS");
+}
+
+static void number_instructions(Analysis *analysis)
+{
+    uint32_t position = 0, stretch = 0;
+    for (uint32_t index = 0; index < analysis->flow->block_count; index++) {
+        const PtxBlock *block = &analysis->flow->blocks[index];
+        for (uint32_t at = 0; at < block->predecessor_count; at++)
+            stretch += block->predecessors[at] >= index;
+        for (uint32_t at = block->first; at < block->first + block->count; at++) {
+            analysis->position[at] = position++;
+            analysis->stretch[at] = stretch;
+            stretch += synchronizes(&analysis->instructions[at]);
+            analysis->has_swaps |= is_swap(&analysis->instructions[at]);
+        }
+        for (uint32_t at = 0; at < block->successor_count; at++)
+            stretch += block->successors[at] <= index;
+    }
+}
+
+static void follow_results(Analysis *analysis, const PtxInstruction *instruction, uint32_t *stamps)
+{
+    const PtxOperand *leaves[PTX_MOST_LEAVES];
+    for (uint32_t at = 0, count = ptx_operand_leaves(instruction->operands, leaves); at < count;
+         at++) {
+        if (leaves[at]->kind == PTX_OPERAND_REGISTER &&
+            stamps[leaves[at]->index] != analysis->stamp) {
+            stamps[leaves[at]->index] = analysis->stamp;
+            LIST_ADD(&analysis->work, leaves[at]->index);
+        }
+    }
+}
+
+static const PtxVariable *argument_accessed(const PtxInstruction *instruction, PtxOpcode opcode)
+{
+    if (instruction->opcode != opcode)
+        return NULL;
+    const PtxVariable *variable = ptx_address_operand(instruction, 0)->elements->variable;
+    return variable && variable->role == PTX_VARIABLE_ARGUMENT ? variable : NULL;
+}
+
+// Takes the results of the call that `store` prepares as computed from it. Returns the call.
+static const PtxInstruction *follow_call(Analysis *analysis, const PtxInstruction *store)
+{
+    const PtxInstruction *call = store;
+    while (call->opcode != PTX_CALL)
+        if (++call == analysis->end || call - store > MOST_CALL_SETUP)
+            return store;
+    for (const PtxInstruction *at = call + 1;
+         !is_swap(call) && at < analysis->end && argument_accessed(at, PTX_LD); at++)
+        follow_results(analysis, at, analysis->derived);
+    return call;
+}
+
+// Stamps all that is computed from the load, and collects what else reads any of it. Returns false
+// if that is too much.
+static bool derive(Analysis *analysis, bool through_calls)
+{
+    unsigned steps = 0;
+    analysis->stamp++;
+    analysis->work.count = analysis->sinks.count = 0;
+    follow_results(analysis, analysis->load, analysis->derived);
+    while (analysis->work.count) {
+        uint32_t index = analysis->work.items[--analysis->work.count];
+        for (const PtxReference *use = analysis->references[index].readers; use; use = use->next) {
+            const PtxInstruction *reader = use->instruction;
+            if (++steps > MOST_STEPS)
+                return false;
+            if (only_computes(reader))
+                follow_results(analysis, reader, analysis->derived);
+            else if (through_calls && argument_accessed(reader, PTX_ST))
+                reader = follow_call(analysis, reader);
+            if (!only_computes(reader) && is_live(analysis, reader))
+                LIST_ADD(&analysis->sinks, reader);
+        }
+    }
+    return true;
+}
+
+static bool is_derived(const Analysis *analysis, const PtxOperand *operand)
+{
+    if (operand->kind == PTX_OPERAND_LIST)
+        operand = operand->elements;
+    return operand->kind == PTX_OPERAND_REGISTER &&
+           analysis->derived[operand->index] == analysis->stamp;
+}
+
+static const PtxInstruction *sole_computation(const Analysis *analysis, const PtxOperand *operand)
+{
+    if (operand->kind != PTX_OPERAND_REGISTER)
+        return NULL;
+    const PtxReference *writer = analysis->references[operand->index].writers;
+    return writer && !writer->next && only_computes(writer->instruction) &&
+                   writer->instruction->operands->kind == PTX_OPERAND_REGISTER
+               ? writer->instruction
+               : NULL;
+}
+
+// Looks through copies, conversions between state spaces and added constants.
+static const PtxOperand *root_of(const Analysis *analysis, const PtxOperand *operand,
+                                 uint64_t *offset)
+{
+    const PtxInstruction *writer;
+    for (int step = 0; step < MOST_CALL_SETUP && (writer = sole_computation(analysis, operand));
+         step++) {
+        if (writer->opcode == PTX_ADD && writer->operands[2].kind == PTX_OPERAND_IMMEDIATE)
+            *offset += writer->operands[2].value;
+        else if (writer->opcode != PTX_MOV && writer->opcode != PTX_CVTA)
+            break;
+        operand = &writer->operands[1];
+    }
+    *offset += operand->value;
+    return operand;
+}
+
+// Whether a equals b plus `distance`.
+static bool same_value(const Analysis *analysis, const PtxOperand *a, const PtxOperand *b,
+                       uint64_t distance, int depth)
+{
+    uint64_t offset = 0;
+    a = root_of(analysis, a, &offset);
+    b = root_of(analysis, b, &distance);
+    if (a->kind != b->kind || a->kind == PTX_OPERAND_LIST || offset != distance)
+        return false;
+    if (a->index == b->index && a->variable == b->variable)
+        return true;
+    const PtxInstruction *x = sole_computation(analysis, a), *y = sole_computation(analysis, b);
+    if (!depth || !x || !y || x->opcode != y->opcode || x->operand_count != y->operand_count ||
+        memcmp(x->types, y->types, sizeof x->types) != 0 ||
+        memcmp(x->modifiers, y->modifiers, sizeof x->modifiers) != 0)
+        return false;
+    for (uint32_t at = 1; at < x->operand_count; at++)
+        if (!same_value(analysis, &x->operands[at], &y->operands[at], 0, depth - 1))
+            return false;
+    return true;
+}
+
+static const PtxOperand *argument_of(const Analysis *analysis, const PtxInstruction *call,
+                                     unsigned nth)
+{
+    for (const PtxInstruction *at = call;
+         at-- > analysis->instructions && call - at <= MOST_CALL_SETUP;)
+        if (argument_accessed(at, PTX_ST) == call->operands[2].elements[nth].variable)
+            return &at->operands[1];
+    return NULL;
+}
+
+static bool is_seeded(const Analysis *analysis, const PtxInstruction *swap)
+{
+    bool is_call = swap->opcode == PTX_CALL;
+    const PtxOperand *base = is_call ? argument_of(analysis, swap, 0) : swap->operands[1].elements;
+    const PtxOperand *guess = is_call ? argument_of(analysis, swap, 1) : &swap->operands[2];
+    const PtxOperand *address = ptx_address_operand(analysis->load, 0);
+    uint64_t distance = (is_call ? 0 : swap->operands[1].value) - address->value;
+    return base && guess && is_derived(analysis, guess) &&
+           same_value(analysis, address->elements, base, distance, MOST_ADDRESS_DEPTH);
+}
+
+// Before the swap, the value may only decide whether to try. After it, the same registers hold what
+// the swap returned, or a guess that it confirmed.
+static bool seeds_swap(Analysis *analysis)
+{
+    if (!analysis->has_swaps || !derive(analysis, true))
+        return false;
+    uint32_t start = position_of(analysis, analysis->load), swap = UINT32_MAX;
+    FOR_EACH_ITEM(sink, &analysis->sinks)
+        if (is_swap(*sink) && position_of(analysis, *sink) > start && is_seeded(analysis, *sink))
+            swap = LESSER(swap, position_of(analysis, *sink));
+    FOR_EACH_ITEM(sink, &analysis->sinks)
+        if (position_of(analysis, *sink) > start && position_of(analysis, *sink) < swap &&
+            ptx_row((*sink)->opcode)->family != PTX_BRANCHES)
+            return false;
+    return swap != UINT32_MAX;
+}
+
+// Whether some path from the load goes past `reader`, which follows it in the same stretch.
+static bool can_be_skipped(const Analysis *analysis, const PtxInstruction *reader)
+{
+    uint32_t first = block_of(analysis, analysis->load), last = block_of(analysis, reader);
+    if (last - first > MOST_BLOCKS_BETWEEN)
+        return false;
+    bool is_reached[MOST_BLOCKS_BETWEEN + 1] = {true};
+    for (uint32_t index = first; index < last; index++) {
+        const PtxBlock *block = &analysis->flow->blocks[index];
+        PtxOpcode ending = analysis->instructions[block->first + block->count - 1].opcode;
+        if (is_reached[index - first] && (ending == PTX_RET || ending == PTX_EXIT))
+            return true;
+        for (uint32_t at = 0; is_reached[index - first] && at < block->successor_count; at++) {
+            if (block->successors[at] > last)
+                return true;
+            is_reached[block->successors[at] - first] = true;
+        }
+    }
+    return false;
+}
+
+// Whether only some lanes need the value at `reader`; if so, `use` says which.
+static bool is_conditional(const Analysis *analysis, const PtxInstruction *reader, PtxUse *use)
+{
+    const PtxInstruction *load = analysis->load;
+    *use = (PtxUse){reader, reader->guard, reader->guard_negated};
+    if (reader->guard != PTX_UNGUARDED && analysis->derived[reader->guard] != analysis->stamp &&
+        (reader->guard != load->guard || reader->guard_negated != load->guard_negated))
+        return true;
+    if (reader->opcode == PTX_SELP && reader->guard == PTX_UNGUARDED) {
+        const PtxOperand *choice = &reader->operands[3];
+        bool is_second = is_derived(analysis, &reader->operands[2]);
+        *use = (PtxUse){reader, (int32_t)choice->index, choice->is_negated != is_second};
+        if (choice->kind == PTX_OPERAND_REGISTER && !is_derived(analysis, choice) &&
+            is_derived(analysis, &reader->operands[1]) != is_second)
+            return true;
+    }
+    *use = (PtxUse){reader, PTX_UNGUARDED, false};
+    return can_be_skipped(analysis, reader);
+}
+
+// Of several uses in one block for the same lanes, the first is enough.
+static bool add_use(const Analysis *analysis, PtxLoadUse *found, PtxUse use)
+{
+    for (PtxUse *old = found->uses; old < found->uses + found->use_count; old++) {
+        bool same_lanes =
+            old->predicate == use.predicate && old->negated == use.negated &&
+            (use.predicate == PTX_UNGUARDED || !analysis->references[use.predicate].writers ||
+             !analysis->references[use.predicate].writers->next);
+        if (same_lanes &&
+            block_of(analysis, old->instruction) == block_of(analysis, use.instruction)) {
+            old->instruction = LESSER(old->instruction, use.instruction);
+            return true;
+        }
+    }
+    if (found->use_count == PTX_MOST_USES)
+        return false;
+    found->uses[found->use_count++] = use;
+    return true;
+}
+
+static bool find_guarded_uses(Analysis *analysis, PtxLoadUse *found)
+{
+    const PtxInstruction *load = analysis->load;
+    if (!derive(analysis, false))
+        return false;
+    follow_results(analysis, load, analysis->visited);
+    while (analysis->work.count) {
+        uint32_t index = analysis->work.items[--analysis->work.count];
+        for (const PtxReference *next = analysis->references[index].readers; next;
+             next = next->next) {
+            const PtxInstruction *reader = next->instruction;
+            if (!is_live(analysis, reader))
+                continue;
+            if (position_of(analysis, reader) <= position_of(analysis, load) ||
+                analysis->stretch[index_of(analysis, reader)] !=
+                    analysis->stretch[index_of(analysis, load)])
+                return false;
+            PtxUse use;
+            if (is_conditional(analysis, reader, &use)) {
+                if (!add_use(analysis, found, use))
+                    return false;
+            } else if (only_computes(reader)) {
+                follow_results(analysis, reader, analysis->visited);
+            } else {
+                return false;
+            }
+        }
+    }
+    return found->use_count > 0;
+}
+
+static PtxLoadUse load_use(Analysis *analysis, const PtxInstruction *load)
+{
+    PtxLoadUse found = {PTX_USED_UNDER_GUARD};
+    analysis->load = load;
+    if (!result_matters(analysis, load))
+        return (PtxLoadUse){PTX_UNUSED};
+    if (load->spaces[0] == PTX_SPACE_PARAM) // it cannot race
+        return (PtxLoadUse){PTX_USED};
+    if (!is_swap(load) && seeds_swap(analysis))
+        return (PtxLoadUse){PTX_SEEDS_SWAP};
+    return find_guarded_uses(analysis, &found) ? found : (PtxLoadUse){PTX_USED};
+}
+
+PtxLoadUse *ptx_load_uses(Arena *arena, const PtxFlow *flow)
+{
+    const PtxFunction *function = flow->function;
+    Arena scratch = {0};
+    Analysis analysis = {.flow = flow,
+                         .instructions = function->instructions,
+                         .end = function->instructions + function->instruction_count,
+                         .references = ptx_references(&scratch, function),
+                         .matters = ARENA_ARRAY(&scratch, bool, function->register_count),
+                         .position = ARENA_ARRAY(&scratch, uint32_t, function->instruction_count),
+                         .stretch = ARENA_ARRAY(&scratch, uint32_t, function->instruction_count),
+                         .derived = ARENA_ARRAY(&scratch, uint32_t, function->register_count),
+                         .visited = ARENA_ARRAY(&scratch, uint32_t, function->register_count)};
+    number_instructions(&analysis);
+    find_what_matters(&analysis);
+    PtxLoadUse *uses = ARENA_ARRAY(arena, PtxLoadUse, function->instruction_count);
+    for (uint32_t at = 0; at < function->instruction_count; at++) {
+        const PtxInstruction *instruction = &function->instructions[at];
+        if (ptx_row(instruction->opcode)->reads_memory && flow->block_of[at] != PTX_UNREACHABLE &&
+            ptx_address_operand(instruction, 0) == &instruction->operands[1] &&
+            instruction->operands->kind != PTX_OPERAND_ADDRESS)
+            uses[at] = load_use(&analysis, instruction);
+    }
+    LIST_FREE(&analysis.work);
+    LIST_FREE(&analysis.sinks);
+    arena_release(&scratch);
+    return uses;
+}
