@@ -62,6 +62,8 @@ foreach(level IN LISTS WARPSAN_LEVELS)
                          $<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 endforeach()
 
+# Whatever must be generated before the sources can be compiled or linted.
+add_custom_target(generated)
 include(cmake/api.cmake OPTIONAL)
 
 # The launcher. The heavy libraries stay here, outside the checked process.
@@ -71,7 +73,7 @@ target_compile_definitions(render PUBLIC WARPSAN_VERSION="${PROJECT_VERSION}")
 add_executable(warpsan src/cli/main.c)
 target_link_libraries(warpsan cli)
 
-include(cmake/install.cmake OPTIONAL)
+include(cmake/install.cmake)
 if(WARPSAN_TESTS)
   enable_testing()
   include(cmake/tests.cmake)

@@ -1,0 +1,22 @@
+# The product is the command and the folder of libraries that it finds relative to itself, so an
+# installed or unpacked tree can be moved anywhere.
+add_custom_target(product DEPENDS warpsan)
+get_directory_property(targets BUILDSYSTEM_TARGETS)
+foreach(target IN LISTS targets)
+  get_target_property(type ${target} TYPE)
+  if(type MATCHES "^(SHARED|MODULE)_LIBRARY$")
+    add_dependencies(product ${target})
+  endif()
+endforeach()
+
+configure_file(docs/warpsan.1.in warpsan.1 @ONLY)
+
+install(TARGETS warpsan DESTINATION bin)
+install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} DESTINATION lib)
+install(FILES ${PROJECT_BINARY_DIR}/warpsan.1 DESTINATION share/man/man1)
+install(FILES LICENSE DESTINATION share/doc/warpsan)
+install(DIRECTORY docs DESTINATION share/doc/warpsan FILES_MATCHING PATTERN "*.md")
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_PACKAGE_FILE_NAME warpsan-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+include(CPack)
