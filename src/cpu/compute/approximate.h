@@ -32,7 +32,7 @@ ALWAYS_INLINE float exponential(float x)
 
 ALWAYS_INLINE uint64_t approximate_ex2(const Form *form, Lane *lane)
 {
-    return single_result(form, exponential(single_input(form, lane->a)));
+    return flushed_result(form, exponential(single_input(form, lane->a)));
 }
 
 // x is m * 2^exponent with m near 1, and ln m is 2 artanh((m - 1) / (m + 1)).
@@ -54,34 +54,31 @@ ALWAYS_INLINE uint64_t approximate_lg2(const Form *form, Lane *lane)
     return single_result(form, x < 0 ? NAN : result);
 }
 
-// The sine of `x` radians plus `phase` turns, for a phase of 0 or 1/4.
-ALWAYS_INLINE float sine(float x, double phase)
+// The sine of |x| radians plus `quarters` right angles.
+ALWAYS_INLINE float sine(float x, uint32_t quarters)
 {
-    double turns = (double)x * (0.5 * M_1_PI), size = fabs(turns) + phase;
-    double part = size - nearbyint(size);
-    // The curve is symmetric about a quarter of a turn.
-    double mirrored = copysign(0.5, part) - part;
-    float angle = (float)((fabs(part) > 0.25 ? mirrored : part) * (2 * M_PI));
-    float square = angle * angle;
-    float series = -1.0F / 39916800 + square * (1.0F / 6227020800);
-    series = 1.0F / 362880 + square * series;
-    series = -1.0F / 5040 + square * series;
-    series = 1.0F / 120 + square * series;
-    series = -1.0F / 6 + square * series;
-    float result = angle + angle * (square * series);
-    result = result > 1 ? 1 : result;
-    result = result < -1 ? -1 : result;
-    return phase == 0 ? result * copysignf(1, x) : result;
+    double turns = (double)fabsf(x) * (0.5 * M_1_PI);
+    float right_angles = 4 * (float)(turns - nearbyint(turns));
+    float rounded = right_angles + F32_ROUNDER;
+    float angle = (right_angles - (rounded - F32_ROUNDER)) * (float)M_PI_2, square = angle * angle;
+    float odd = -1.0F / 5040 + square * (1.0F / 362880),
+          even = -1.0F / 720 + square * (1.0F / 40320);
+    odd = -1.0F / 6 + square * (1.0F / 120 + square * odd);
+    even = -1.0F / 2 + square * (1.0F / 24 + square * even);
+    quarters += bits_of_f32(rounded);
+    float size = quarters & 1 ? 1 + square * even : angle + angle * (square * odd);
+    return f32_of_bits(bits_of_f32(size) ^ (quarters & 2) << 30);
 }
 
 ALWAYS_INLINE uint64_t approximate_sin(const Form *form, Lane *lane)
 {
-    return single_result(form, sine(single_input(form, lane->a), 0));
+    float x = single_input(form, lane->a);
+    return flushed_result(form, sine(x, 0) * copysignf(1, x));
 }
 
 ALWAYS_INLINE uint64_t approximate_cos(const Form *form, Lane *lane)
 {
-    return single_result(form, sine(single_input(form, lane->a), 0.25));
+    return single_result(form, sine(single_input(form, lane->a), 1));
 }
 
 // Near zero the usual formula cancels, so a series stands in.

@@ -13,6 +13,13 @@ static LaneFunction *arithmetic_of(PtxModifier operation, bool is_float)
     return is_float ? floating_add : integer_add;
 }
 
+// Of two NaNs shared memory keeps its own; global memory takes the new one, and quiets neither.
+static uint64_t sum_of_doubles(bool in_shared, uint64_t old, uint64_t operand)
+{
+    uint64_t sum = floating_add(&(Form){F64}, &(Lane){operand, old});
+    return in_shared ? sum : nan_or(operand, nan_or(old, sum));
+}
+
 static uint64_t arithmetic(PtxModifier operation, PtxType type, bool in_shared, Lane *lane)
 {
     // The usual cases, with their forms known to the compiler.
@@ -20,6 +27,8 @@ static uint64_t arithmetic(PtxModifier operation, PtxType type, bool in_shared, 
         return floating_add(&(Form){F32, .flags = in_shared ? 0 : FORM_FTZ}, lane);
     if (operation == PTX_MOD_ADD && (type == PTX_U32 || type == PTX_S32 || type == PTX_U64))
         return integer_add(&(Form){B64}, lane);
+    if (operation == PTX_MOD_ADD && type == PTX_F64)
+        return sum_of_doubles(in_shared, lane->a, lane->b);
     Form form = {0};
     form_read_number(type, &form.type);
     LaneFunction *function = arithmetic_of(operation, form.type.class == PTX_FLOAT);

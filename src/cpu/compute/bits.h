@@ -18,8 +18,9 @@ ALWAYS_INLINE uint64_t bits_pack(const Form *form, Lane *lane)
 
 ALWAYS_INLINE uint64_t bits_unpack(const Form *form, Lane *lane)
 {
-    lane->second = lane->a >> form->type.bits / 2;
-    return lane->a;
+    unsigned half = form->type.bits / 2;
+    lane->second = lane->a >> half;
+    return lane->a & low_bits(half);
 }
 
 ALWAYS_INLINE uint64_t bits_and(const Form *form, Lane *lane)
@@ -42,8 +43,7 @@ ALWAYS_INLINE uint64_t bits_xor(const Form *form, Lane *lane)
 
 ALWAYS_INLINE uint64_t bits_not(const Form *form, Lane *lane)
 {
-    (void)form;
-    return ~lane->a;
+    return form->type.bits <= 32 ? ~(uint32_t)lane->a : ~lane->a;
 }
 
 ALWAYS_INLINE uint64_t bits_cnot(const Form *form, Lane *lane)
@@ -175,10 +175,17 @@ ALWAYS_INLINE uint64_t low_field(Number type, uint64_t value, uint32_t length)
     return shifted_right(type, shifted_left(type, value, unused), unused);
 }
 
+// A start or a length for bfe and bfi. PTX restricts it to a byte, but only the 32-bit forms cut
+// it.
+ALWAYS_INLINE uint32_t field_count(const Form *form, uint64_t count)
+{
+    return form->type.bits == 64 ? (uint32_t)count : (uint32_t)count & 0xff;
+}
+
 ALWAYS_INLINE uint64_t bits_bfe(const Form *form, Lane *lane)
 {
-    uint64_t from_start = shifted_right(form->type, lane->a, (uint32_t)lane->b & 0xff);
-    return low_field(form->type, from_start, (uint32_t)lane->c & 0xff);
+    uint64_t from_start = shifted_right(form->type, lane->a, field_count(form, lane->b));
+    return low_field(form->type, from_start, field_count(form, lane->c));
 }
 
 ALWAYS_INLINE uint64_t field_mask(Number type, uint32_t start, uint32_t length)
@@ -188,8 +195,8 @@ ALWAYS_INLINE uint64_t field_mask(Number type, uint32_t start, uint32_t length)
 
 ALWAYS_INLINE uint64_t bits_bfi(const Form *form, Lane *lane)
 {
-    uint32_t start = (uint32_t)lane->c & 0xff;
-    uint64_t mask = field_mask(form->type, start, (uint32_t)lane->d & 0xff);
+    uint32_t start = field_count(form, lane->c);
+    uint64_t mask = field_mask(form->type, start, field_count(form, lane->d));
     return (shifted_left(form->type, lane->a, start) & mask) | (lane->b & ~mask);
 }
 
@@ -217,9 +224,9 @@ ALWAYS_INLINE uint32_t permutation(const Form *form, uint32_t c)
 
 ALWAYS_INLINE uint32_t selected_byte(const Lane *lane, uint32_t selector)
 {
-    uint32_t word = selector & 4 ? (uint32_t)lane->b : (uint32_t)lane->a;
+    uint32_t word = merged(-(selector >> 2 & 1), (uint32_t)lane->b, (uint32_t)lane->a);
     int32_t top = (int32_t)(word << (~selector & 3) * 8);
-    return (uint32_t)(selector & 8 ? top >> 31 : top) >> 24;
+    return (uint32_t)(top >> (selector & 8)) >> 24;
 }
 
 ALWAYS_INLINE uint64_t bits_prmt(const Form *form, Lane *lane)

@@ -14,10 +14,10 @@ ALWAYS_INLINE uint64_t integer_from_integer(const Form *form, uint64_t input)
     return LESSER(value, largest_of(form->type));
 }
 
-// In cvt, .ftz applies to .f32 alone.
+// In cvt, .ftz applies to .f32 alone, and the GPU ignores it on the way to .f16.
 ALWAYS_INLINE float single_source(const Form *form, uint64_t input)
 {
-    if (form->source.bits == 32)
+    if (form->source.bits == 32 && form->type.format.exponent_bits != FORMAT_F16.exponent_bits)
         return single_of(form, form->source, input);
     return format_widen(form->source.format, (uint32_t)input);
 }
@@ -95,9 +95,12 @@ ALWAYS_INLINE bool is_narrow(Number type)
 ALWAYS_INLINE uint32_t converted_single(const Form *form, float value)
 {
     if (!is_narrow(form->type))
-        return single_result(form, value);
+        return flushed_result(form, value);
     uint32_t bits = format_narrow(form->type.format, clamped_single(form, value), form->rounding,
                                   form_has(form, FORM_SATFINITE));
+    // .rna treats a NaN as it does infinity: it cuts it off, and .satfinite takes one step back.
+    if (form->rounding == ROUND_NEAREST_AWAY && isnan(value))
+        bits = (bits_of_f32(value) >> 13) - form_has(form, FORM_SATFINITE);
     return is_tf32(form->type) ? bits << 13 : bits;
 }
 
@@ -139,23 +142,44 @@ ALWAYS_INLINE uint64_t float_from_integer(const Form *form, uint64_t input)
     return fits_word || is_signed(form->source) ? result : result & low_bits(form->type.bits - 1);
 }
 
+// From .f64 a NaN keeps its sign and the top of its payload.
+ALWAYS_INLINE uint32_t narrowed_nan(Format format, float nan)
+{
+    uint32_t bits = bits_of_f32(nan), fraction = (bits & 0x7fffff) >> (23 - format.fraction_bits);
+    return (bits & F32_SIGN ? format_sign(format) : 0) | format_exponent_mask(format) | fraction;
+}
+
 ALWAYS_INLINE uint64_t float_from_double(const Form *form, uint64_t input)
 {
     double value = f64_of_bits(input);
-    if (is_double(form->type) && form_has(form, FORM_INTEGRAL))
-        return converted_double(form, isnan(value) ? value : whole_double(form->rounding, value));
     if (is_double(form->type))
-        return converted_double(form, value);
-    return converted_single(form, is_narrow(form->type) ? f32_rounded_to_odd(value) : (float)value);
+        return converted_double(form, form_has(form, FORM_INTEGRAL) && !isnan(value)
+                                          ? whole_double(form->rounding, value)
+                                          : value);
+    float single = (float)value;
+    uint32_t result = is_narrow(form->type) ? converted_single(form, f32_rounded_to_odd(value))
+                                            : tiny_result(form, single, (float)(value + value));
+    bool keeps_nan = isnan(single) && !form_has(form, FORM_SAT);
+    return keeps_nan ? narrowed_nan(form->type.format, single) : result;
+}
+
+// Whether the GPU only moves the bits, so that a NaN stays as it is.
+ALWAYS_INLINE bool is_plain_copy(const Form *form)
+{
+    return !form_has(form, FORM_INTEGRAL | FORM_FTZ | FORM_SAT) && !is_narrow(form->type) &&
+           form->type.format.exponent_bits == form->source.format.exponent_bits;
 }
 
 ALWAYS_INLINE uint64_t float_from_float(const Form *form, uint64_t input)
 {
     if (is_double(form->source))
-        return float_from_double(form, input);
+        return is_plain_copy(form) ? input : float_from_double(form, input);
     float value = single_source(form, input);
+    if (is_plain_copy(form))
+        return bits_of_f32(value);
     if (is_double(form->type))
-        return converted_double(form, value);
+        return converted_double(
+            form, form_has(form, FORM_FTZ) && isnan(value) ? f32_of_bits(F32_NAN) : value);
     if (form_has(form, FORM_INTEGRAL))
         value = whole_single(form->rounding, value);
     return converted_single(form, value);

@@ -87,6 +87,7 @@ typedef struct {
     Rounding rounding;
     uint8_t outcomes;
     PtxModifier variant;
+    bool keeps_host_nan; // in .f64: whoever sets this must not use a result that is NaN
     const PtxInstruction *instruction; // for the selectors of a video instruction
 } Form;
 

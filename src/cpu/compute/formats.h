@@ -95,12 +95,6 @@ ALWAYS_INLINE uint32_t format_overflow(Format format)
     return format.exponent_bits == 4 ? format_nan(format) : format_exponent_mask(format);
 }
 
-// A subnormal value becomes a zero of its sign.
-ALWAYS_INLINE uint32_t format_flush(Format format, uint32_t bits)
-{
-    return bits & (bits & format_exponent_mask(format) ? UINT32_MAX : format_sign(format));
-}
-
 // Exact. Bits above the format's own are ignored, and a NaN keeps its payload.
 ALWAYS_INLINE float format_widen(Format format, uint32_t bits)
 {

@@ -125,15 +125,20 @@ ALWAYS_INLINE uint64_t integer_rem(const Form *form, Lane *lane)
     return either(form->type, is_zero(form->type, lane->b), UINT64_MAX, result);
 }
 
+ALWAYS_INLINE uint64_t negated(Number type, uint64_t value)
+{
+    return type.bits <= 32 ? -(uint32_t)value : -value;
+}
+
 ALWAYS_INLINE uint64_t integer_abs(const Form *form, Lane *lane)
 {
-    return either(form->type, is_less(form->type, lane->a, 0), -lane->a, lane->a);
+    return either(form->type, is_less(form->type, lane->a, 0), negated(form->type, lane->a),
+                  lane->a);
 }
 
 ALWAYS_INLINE uint64_t integer_neg(const Form *form, Lane *lane)
 {
-    (void)form;
-    return -lane->a;
+    return negated(form->type, lane->a);
 }
 
 ALWAYS_INLINE uint64_t integer_extreme(const Form *form, const Lane *lane, bool first)

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     Variant integer, floating;
     uint8_t more_types; // than one
-    bool is_typeless;   // without modifiers, no bit of the result depends on higher input bits
+    bool is_typeless;   // without modifiers, the type is of no account beyond its register
     bool reads_carry;
 } Row;
 
@@ -46,9 +46,9 @@ static const Row rows[PTX_OPCODE_COUNT] = {
     [PTX_MAD] = {{integer_mad, HALF | FORM_WIDE | FORM_SAT | FORM_CC},
                  {floating_fma, ARITHMETIC},
                  .is_typeless = true},
-    [PTX_ADDC] = {{integer_addc, FORM_CC}, .reads_carry = true},
-    [PTX_SUBC] = {{integer_subc, FORM_CC}, .reads_carry = true},
-    [PTX_MADC] = {{integer_madc, HALF | FORM_CC}, .reads_carry = true},
+    [PTX_ADDC] = {{integer_addc, FORM_CC}, .is_typeless = true, .reads_carry = true},
+    [PTX_SUBC] = {{integer_subc, FORM_CC}, .is_typeless = true, .reads_carry = true},
+    [PTX_MADC] = {{integer_madc, HALF | FORM_CC}, .is_typeless = true, .reads_carry = true},
     [PTX_MUL24] = {{integer_mul24, HALF}},
     [PTX_MAD24] = {{integer_mad24, HALF | FORM_SAT}},
     [PTX_SAD] = {{integer_sad}},
@@ -136,6 +136,8 @@ static bool is_sensible(PtxOpcode opcode, const Form *form, uint32_t allows)
     uint32_t required = allows & (FORM_COMPARES | FORM_TESTS);
     if (form->flags & ~allows || (form->flags & required) != required)
         return false;
+    if (form_has(form, FORM_CC) && form->type.bits < 32)
+        return false;
     if (form->rounding == ROUND_NEAREST_AWAY && !is_tf32(form->type))
         return false;
     if (opcode == PTX_CVT)
@@ -180,7 +182,8 @@ bool meaning_of(const PtxInstruction *instruction, Meaning *meaning)
         .function = variant->function,
         .on_halves = form_has(&form, BOTH_PAIRS),
         .uses_carry = row->reads_carry || form_has(&form, FORM_CC),
-        .ignores_type = row->is_typeless && !form_has(&form, ~(uint32_t)FORM_SPELLING) &&
+        .ignores_type = row->is_typeless &&
+                        !form_has(&form, ~(uint32_t)(FORM_SPELLING | FORM_CC)) &&
                         variant->function == row->integer.function,
     };
     if (instruction->opcode == PTX_CVT && meaning->on_halves) {

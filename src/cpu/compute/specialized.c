@@ -6,6 +6,7 @@
 #include "cpu/compute/bits.h"
 #include "cpu/compute/compare.h"
 #include "cpu/compute/convert.h"
+#include "cpu/compute/general.h"
 #include "cpu/compute/integer.h"
 
 // clang-format off
@@ -14,8 +15,8 @@
 static const uint32_t lane_bits[WARP_SIZE] = {LANE_BITS_FROM(0), LANE_BITS_FROM(8),
                                               LANE_BITS_FROM(16), LANE_BITS_FROM(24)};
 
-// A shape has a letter for each operand: p for a predicate, w for a word, d for a double word.
-// Results come first, in capitals.
+// A shape has a letter for each operand: p for a predicate, w for a word, d for a double word, and
+// i for a word that is an immediate, so the same in every lane. Results come first, in capitals.
 ALWAYS_INLINE unsigned result_count(const char *shape)
 {
     return shape[1] == 'W' ? 2 : 1;
@@ -35,6 +36,8 @@ ALWAYS_INLINE uint64_t input_value(const void *data, const char *shape, unsigned
     switch (at < __builtin_strlen(shape) ? shape[at] : 0) {
     case 'w':
         return ((const uint32_t *)data)[lane];
+    case 'i':
+        return *(const uint32_t *)data;
     case 'd':
         return ((const uint64_t *)data)[lane];
     case 'p':
@@ -62,48 +65,73 @@ ALWAYS_INLINE LaneMask mask_of_wides(const uint64_t *truths)
     return mask;
 }
 
+ALWAYS_INLINE bool has_nan(const uint64_t *values)
+{
+    typedef double DoubleChunk __attribute__((vector_size(CHUNK_BYTES), may_alias, aligned(4)));
+    WideChunk numbers = ~(WideChunk){0};
+    UNROLLED
+    for (unsigned lane = 0; lane < WARP_SIZE; lane += CHUNK_WIDES) {
+        DoubleChunk chunk = *(const DoubleChunk *)(values + lane), same = chunk;
+        numbers &= (WideChunk)(chunk == same);
+    }
+    return mask_of_wide_chunk(numbers) != low_bits(CHUNK_WIDES);
+}
+
+ALWAYS_INLINE bool reads_carry(LaneFunction *function)
+{
+    return function == integer_addc || function == integer_subc || function == integer_madc;
+}
+
 // The results wait in arrays until every input is read; once the loop is unrolled, those are vector
-// registers. Inactive lanes are computed too, which no lane function minds.
-ALWAYS_INLINE const Op *run_all_lanes(Registers *registers, const Op *op, LaneFunction *function,
-                                      const Form *form, const char *shape)
+// registers. Inactive lanes are computed too, which no lane function minds. False, with nothing
+// written, if the form keeps the host's NaN and there is one.
+ALWAYS_INLINE bool run_all_lanes(Registers *registers, const Op *op, LaneFunction *function,
+                                 const Form *form, const char *shape)
 {
     const void *a = input_data(registers, op, shape, 0), *b = input_data(registers, op, shape, 1);
     const void *c = input_data(registers, op, shape, 2), *d = input_data(registers, op, shape, 3);
+    LaneMask carries =
+        reads_carry(function) ? *(LaneMask *)slot_data(registers, op->detail->carry) : 0;
     bool on_halves = form_has(form, FORM_PAIRS) && function != convert_cvt_pair;
     uint32_t words[WARP_SIZE], seconds[WARP_SIZE];
     uint64_t wides[WARP_SIZE];
     UNROLLED
     for (unsigned at = 0; at < WARP_SIZE; at++) {
         Lane lane = {input_value(a, shape, 0, at), input_value(b, shape, 1, at),
-                     input_value(c, shape, 2, at), input_value(d, shape, 3, at)};
+                     input_value(c, shape, 2, at), input_value(d, shape, 3, at),
+                     .carry = carries & lane_bits[at]};
         uint64_t result = on_halves ? on_both_halves(function, form, &lane) : function(form, &lane);
         words[at] = shape[0] == 'P' ? -(uint32_t)result : (uint32_t)result;
         wides[at] = shape[0] == 'P' ? -result : result;
-        seconds[at] = (uint32_t)lane.second;
+        seconds[at] = form_has(form, FORM_CC) ? -(uint32_t)lane.carry : (uint32_t)lane.second;
     }
+    if (form->keeps_host_nan && UNLIKELY(has_nan(wides)))
+        return false;
     void *to = slot_data(registers, op->slots[0]);
     LaneMask active = registers->active;
+    if (form_has(form, FORM_CC))
+        copy_predicate(slot_data(registers, op->detail->carry), mask_of_words(seconds), active);
     if (result_count(shape) == 2)
         copy_words(slot_data(registers, op->slots[1]), seconds, active);
-    if (shape[0] == 'P')
-        copy_predicate(to, shape[1] == 'd' ? mask_of_wides(wides) : mask_of_words(words), active);
-    else if (shape[0] == 'D')
-        copy_wides(to, wides, active);
+    // A compiler would turn the loop of a plain copy into one through memory.
+    if (shape[0] == 'D')
+        copy_wides(to, function == bits_mov ? a : wides, active);
+    else if (shape[0] == 'W')
+        copy_words(to, function == bits_mov ? a : words, active);
     else
-        copy_words(to, words, active);
-    return op + 1;
+        copy_predicate(to, shape[1] == 'd' ? mask_of_wides(wides) : mask_of_words(words), active);
+    return true;
 }
 
 // Logic is the same in every bit, so one call does all lanes of predicates.
-ALWAYS_INLINE const Op *run_on_masks(Registers *registers, const Op *op, LaneFunction *function,
-                                     const Form *form, const char *shape)
+ALWAYS_INLINE void run_on_masks(Registers *registers, const Op *op, LaneFunction *function,
+                                const Form *form, const char *shape)
 {
     Lane lane = {*(const LaneMask *)slot_data(registers, op->slots[1])};
     if (shape[2])
         lane.b = *(const LaneMask *)slot_data(registers, op->slots[2]);
     copy_predicate(slot_data(registers, op->slots[0]), (LaneMask)function(form, &lane),
                    registers->active);
-    return op + 1;
 }
 
 #define SPECIALIZED(name, opcode, function, shape, ...)                 \
@@ -111,8 +139,10 @@ ALWAYS_INLINE const Op *run_on_masks(Registers *registers, const Op *op, LaneFun
     {                                                                   \
         static const Form form = {__VA_ARGS__};                         \
         if ((shape)[1] == 'p')                                          \
-            return run_on_masks(registers, op, function, &form, shape); \
-        return run_all_lanes(registers, op, function, &form, shape);    \
+            run_on_masks(registers, op, function, &form, shape);        \
+        else if (!run_all_lanes(registers, op, function, &form, shape)) \
+            return run_lane_by_lane(registers, op);                     \
+        return op + 1;                                                  \
     }
 #include "cpu/compute/specialized.def"
 #undef SPECIALIZED
@@ -138,8 +168,7 @@ static Row simplified(const Meaning *meaning, PtxOpcode opcode)
     form->flags &= ~(uint32_t)FORM_SPELLING;
     bool is_equality = form->outcomes == IF_EQUAL || form->outcomes == IF_DIFFERENT;
     if (meaning->ignores_type && form->type.class != PTX_PREDICATE) {
-        bool is_wide = form->type.bits == 64;
-        *form = is_wide ? (Form){B64} : (Form){B32};
+        form->type = is_double(form->type) ? (Number)B64 : (Number)B32;
     } else if ((opcode == PTX_SHR && form->type.class == PTX_BITS) ||
                (opcode == PTX_SETP && is_equality && form->type.class != PTX_FLOAT)) {
         form->type.class = PTX_UNSIGNED;
@@ -151,13 +180,22 @@ static Row simplified(const Meaning *meaning, PtxOpcode opcode)
     return row;
 }
 
+// An immediate also does where a row asks for any word.
+static bool fits_shape(const char *asked, const char *given)
+{
+    for (unsigned at = 0; at < OP_SLOTS; at++)
+        if (asked[at] != given[at] && (asked[at] != 'w' || given[at] != 'i'))
+            return false;
+    return true;
+}
+
 static bool are_alike(const Row *a, const Row *b)
 {
     const Form *x = &a->form, *y = &b->form;
     return a->opcode == b->opcode && x->flags == y->flags && x->outcomes == y->outcomes &&
            x->rounding == y->rounding && x->variant == y->variant &&
            !memcmp(&x->type, &y->type, sizeof x->type) &&
-           !memcmp(&x->source, &y->source, sizeof x->source) && !strcmp(a->shape, b->shape);
+           !memcmp(&x->source, &y->source, sizeof x->source) && fits_shape(a->shape, b->shape);
 }
 
 Handler *specialized_handler(const Meaning *meaning, const OpDetail *detail)
@@ -168,6 +206,8 @@ Handler *specialized_handler(const Meaning *meaning, const OpDetail *detail)
     for (unsigned at = 0; at < detail->operand_count; at++) {
         const Operand *operand = &detail->operands[at];
         wanted.shape[at] = (operand->source->is_written ? "PWD" : "pwd")[operand->width];
+        if (wanted.shape[at] == 'w' && operand->source->kind == PTX_OPERAND_IMMEDIATE)
+            wanted.shape[at] = 'i';
     }
     for (const Row *row = rows; row < rows + COUNT_OF(rows); row++)
         if (are_alike(row, &wanted))

@@ -4,5 +4,5 @@
 #include "cpu/compute/meanings.h"
 #include "cpu/op.h"
 
-// NULL if this form has none. The handler does not use `detail`.
+// NULL if this form has none.  The handler may pass the op on to run_lane_by_lane.
 Handler *specialized_handler(const Meaning *meaning, const OpDetail *detail);
