@@ -214,7 +214,10 @@ static Value product(const Analysis *analysis, const PtxInstruction *instruction
 
 static Value masked(const Analysis *analysis, const PtxInstruction *instruction)
 {
-    Value input = any_data(analysis, instruction);
+    Value input = plain;
+    for (unsigned at = 1; at < instruction->operand_count; at++)
+        if (carries_data(instruction, at))
+            input = sum(input, operand_value(analysis, instruction, at));
     bool joins = instruction->opcode == PTX_BFI
                      ? instruction->operands[3].value == 32
                      : instruction->opcode == PTX_OR && input.traits & HIGH_HALF;
