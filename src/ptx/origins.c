@@ -187,7 +187,7 @@ static Value scaled_up(const PtxInstruction *instruction, Value input)
     if (ptx_has(instruction, PTX_MOD_WIDE))
         return plain;
     Value value = input.traits & SCALED_DOWN ? made_by(instruction, PTX_ORIGIN_CHANGE) : (Value){0};
-    value.traits = MAY_BE_PLAIN | (input.traits & SCALED_DOWN);
+    value.traits = value.pointer.count ? input.traits & (SCALED_DOWN | MAY_BE_PLAIN) : MAY_BE_PLAIN;
     if (instruction->opcode == PTX_SHL && input.pointer.count)
         value.traits |= SCALED_UP;
     if (instruction->opcode == PTX_SHL && instruction->operands[2].value == 32)
