@@ -1,0 +1,45 @@
+// Names appear as the user wrote them.
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "cli/names.h"
+
+static void names_lose_their_parameters(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"plain", "plain"},
+        {"_Z4scanPi", "scan"},
+        {"_ZN4math5scaleIfLi4EEEvPT_", "math::scale<float, 4>"},
+        {"_ZZ9transposePfE4tile", "tile"},
+        {"_ZZ4mainENKUliE_clEi", "main::{lambda(int)#1}::operator()"},
+        {"_ZN14_INTERNAL_a_cu4helpEv", "help"},
+        {"_Z99broken", "_Z99broken"},
+    };
+    Arena arena = {0};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(demangle(&arena, cases[i][0]), cases[i][1]);
+    arena_release(&arena);
+}
+
+static void only_quoted_names_are_demangled(void **state)
+{
+    (void)state;
+    Arena arena = {0};
+    assert_string_equal(demangle_quoted(&arena, "`_Z1fv` and `x`, _Z1gv, `_Z1hi` `_Z1k"),
+                        "`f` and `x`, _Z1gv, `h` `_Z1k");
+    arena_release(&arena);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(names_lose_their_parameters),
+        cmocka_unit_test(only_quoted_names_are_demangled),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
