@@ -11,8 +11,8 @@
 static const char *const system_modules[] = {"*/libc.so*",  "*/libc-2.*", "*/libpthread[.-]*",
                                              "*/ld-linux*", "*/ld-2.*",   NULL};
 static const char *const generated_functions[] = {
-    "*" STUB_PREFIX "*", "__cuda*", "__nv_cuda*", "__sti____cudaRegisterAll*",
-    "cuda[A-Z]*<*>",     "_start",  NULL};
+    "*__device_stub_*", "__cuda*", "__nv_cuda*", "__sti____cudaRegisterAll*",
+    "cuda[A-Z]*<*>",    "_start",  NULL};
 static const char *const generated_files[] = {"*/cuda_runtime.h", "*.cudafe1.stub.c", NULL};
 
 static bool matches_any(const char *const *patterns, const char *text)
@@ -37,11 +37,11 @@ static const char *bare_name(Arena *arena, const char *name)
     return colon ? colon + 1 : bare;
 }
 
-// nvcc launches through a host function with the kernel's own name, which calls a stub named
-// __device_stub_ and the mangled name. NULL if `function` is no such stub.
+// nvcc launches through a host function with the kernel's own name, which calls stubs that have
+// that name, mangled or not, after a prefix. NULL if `function` is no such stub.
 static const char *kernel_of_stub(Arena *arena, const char *function)
 {
-    const char *stub = function ? strstr(function, STUB_PREFIX "_Z") : NULL;
+    const char *stub = function ? strstr(function, STUB_PREFIX) : NULL;
     return stub ? demangle(arena, stub + strlen(STUB_PREFIX)) : NULL;
 }
 

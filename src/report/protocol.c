@@ -55,13 +55,12 @@ static uint64_t pass_below(Wire *wire, uint64_t value, uint64_t limit)
 static void pass_text(Wire *wire, const char **text)
 {
     uint64_t size = pass_number(wire, *text ? strlen(*text) + 1 : 0);
-    if (size == 0)
-        return;
     if (wire->output) {
-        put_bytes(wire, *text, size);
+        if (*text)
+            put_bytes(wire, *text, size);
         return;
     }
-    *text = take_bytes(wire, size);
+    *text = size ? take_bytes(wire, size) : NULL;
     wire->damaged |= *text && (*text)[size - 1] != '\0';
 }
 
