@@ -15,6 +15,13 @@
 static const uint32_t lane_bits[WARP_SIZE] = {LANE_BITS_FROM(0), LANE_BITS_FROM(8),
                                               LANE_BITS_FROM(16), LANE_BITS_FROM(24)};
 
+// gcc unrolls after it has vectorized, clang before.
+#ifdef __clang__
+#define VECTORIZED _Pragma("clang loop interleave_count(4)")
+#else
+#define VECTORIZED UNROLLED
+#endif
+
 // A shape has a letter for each operand: p for a predicate, w for a word, d for a double word, and
 // i for a word that is an immediate, so the same in every lane. Results come first, in capitals.
 ALWAYS_INLINE unsigned result_count(const char *shape)
@@ -95,7 +102,7 @@ ALWAYS_INLINE bool run_all_lanes(Registers *registers, const Op *op, LaneFunctio
     bool on_halves = form_has(form, FORM_PAIRS) && function != convert_cvt_pair;
     uint32_t words[WARP_SIZE], seconds[WARP_SIZE];
     uint64_t wides[WARP_SIZE];
-    UNROLLED
+    VECTORIZED
     for (unsigned at = 0; at < WARP_SIZE; at++) {
         Lane lane = {input_value(a, shape, 0, at), input_value(b, shape, 1, at),
                      input_value(c, shape, 2, at), input_value(d, shape, 3, at),
