@@ -81,7 +81,9 @@ def write_result(name: str, kind: str, offset: int) -> str:
 
 def kernel(name: str, form: Form) -> str:
     """One line of PTX. The parameters are the results, the cells, and each input's column."""
-    parameters, before, after = ["results", "cells"], [], []
+    parameters = ["results", "cells"]
+    before: list[str] = []
+    after: list[str] = []
     offset = 0
 
     def register(match: re.Match[str]) -> str:

@@ -194,7 +194,8 @@ def expand(pattern: str) -> list[str]:
     tokens = iter(re.findall(r"[()|]|[^()|]+", pattern))
 
     def alternatives(rest: Iterator[str]) -> list[str]:
-        done, current = [], [""]
+        done: list[str] = []
+        current = [""]
         for token in rest:
             if token == ")":
                 break
