@@ -31,16 +31,6 @@ static atomic_bool has_freed;
 static LIST(Allocation *) registered; // live ones, by address
 static uint64_t last_serial;
 
-void allocation_lock(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-void allocation_unlock(void)
-{
-    pthread_mutex_unlock(&lock);
-}
-
 static void chain_append(Chain *chain, Record *record)
 {
     record->previous = chain->last;
@@ -105,13 +95,13 @@ Allocation *allocation_create(AllocationKind kind, uint64_t size, Actor actor)
     uint64_t page = (uint64_t)getpagesize();
     uint64_t alignment = allocation_is_host_visible(&made) || size > page ? page : DEVICE_ALIGNMENT;
     Allocation *allocation = NULL;
-    allocation_lock();
+    pthread_mutex_lock(&lock);
     Territory *territory = territory_claim(best_tier(kind), size, alignment, &made.address);
     if (territory && contents_create(&made))
         allocation = add_record(&made, territory);
     else if (territory)
         territory_vacate(territory);
-    allocation_unlock();
+    pthread_mutex_unlock(&lock);
     return allocation;
 }
 
@@ -137,7 +127,7 @@ Allocation *allocation_register(void *bytes, uint64_t size, Actor actor)
                        .bytes = bytes,
                        .allocated = actor};
     Allocation *allocation = NULL;
-    allocation_lock();
+    pthread_mutex_lock(&lock);
     size_t at = find_registered(made.address);
     if (at == registered.count || registered.items[at]->address >= made.address + size) {
         allocation = add_record(&made, NULL);
@@ -146,7 +136,7 @@ Allocation *allocation_register(void *bytes, uint64_t size, Actor actor)
                 (registered.count - 1 - at) * sizeof(void *));
         registered.items[at] = allocation;
     }
-    allocation_unlock();
+    pthread_mutex_unlock(&lock);
     return allocation;
 }
 
@@ -166,7 +156,7 @@ void allocation_set_name(Allocation *allocation, const char *name)
 
 void allocation_free(Allocation *allocation, Actor actor)
 {
-    allocation_lock();
+    pthread_mutex_lock(&lock);
     if (!allocation->is_freed) {
         allocation->freed = actor;
         allocation->is_freed = true;
@@ -177,37 +167,36 @@ void allocation_free(Allocation *allocation, Actor actor)
         chain_append(&freed, (Record *)allocation);
         has_freed = true;
     }
-    allocation_unlock();
+    pthread_mutex_unlock(&lock);
 }
 
 void allocation_collect(void)
 {
     if (!has_freed)
         return;
-    allocation_lock();
+    pthread_mutex_lock(&lock);
     has_freed = false;
     while (freed.first) {
         Record *record = freed.first;
         Allocation *allocation = &record->allocation;
         contents_release(allocation);
         byte_set_release(&allocation->defined);
-        if (allocation->shadow)
-            munmap(allocation->shadow, allocation->shadow_size);
+        sparse_free(allocation->shadow, allocation->shadow_size);
         allocation->shadow = NULL;
         if (record->territory)
             territory_vacate(record->territory);
         chain_remove(&freed, record);
         chain_append(&remembered, record);
     }
-    allocation_unlock();
+    pthread_mutex_unlock(&lock);
 }
 
 static Allocation *registered_at(uint64_t address)
 {
-    allocation_lock();
+    pthread_mutex_lock(&lock);
     size_t at = find_registered(address);
     Allocation *found = at < registered.count ? registered.items[at] : NULL;
-    allocation_unlock();
+    pthread_mutex_unlock(&lock);
     return found && allocation_contains(found, address) ? found : NULL;
 }
 
@@ -226,10 +215,10 @@ Allocation *allocation_near(uint64_t address)
 void allocation_visit(void (*visit)(Allocation *allocation, void *argument), void *argument)
 {
     LIST(Allocation *) found = {0};
-    allocation_lock();
+    pthread_mutex_lock(&lock);
     for (Record *record = live.first; record; record = record->next)
         LIST_ADD(&found, &record->allocation);
-    allocation_unlock();
+    pthread_mutex_unlock(&lock);
     FOR_EACH_ITEM(allocation, &found)
         visit(*allocation, argument);
     LIST_FREE(&found);
@@ -244,12 +233,12 @@ static void forget_instruction(Actor *actor, const PtxModule *module)
 void allocation_forget_module(const PtxModule *module)
 {
     const Chain *chains[] = {&live, &freed, &remembered};
-    allocation_lock();
+    pthread_mutex_lock(&lock);
     for (size_t at = 0; at < COUNT_OF(chains); at++) {
         for (Record *record = chains[at]->first; record; record = record->next) {
             forget_instruction(&record->allocation.allocated, module);
             forget_instruction(&record->allocation.freed, module);
         }
     }
-    allocation_unlock();
+    pthread_mutex_unlock(&lock);
 }

@@ -53,6 +53,9 @@ void allocation_set_name(Allocation *allocation, const char *name);
 // Says that a range is about to be written as a whole, so that it can get huge pages.
 void allocation_will_fill(const Allocation *allocation, uint64_t offset, uint64_t length);
 
+// Zeroes a very large range by giving its pages back. False, with nothing done, for any other.
+bool allocation_clear_lazily(const Allocation *allocation, uint64_t offset, uint64_t length);
+
 // Marks it freed. The contents stay readable until allocation_collect, and the record stays until
 // tens of thousands of later ones have been freed. Its memory is never returned to the system.
 void allocation_free(Allocation *allocation, Actor actor);
@@ -69,10 +72,6 @@ void allocation_visit(void (*visit)(Allocation *allocation, void *argument), voi
 
 // Clears the references to the instructions of a module that is about to be freed.
 void allocation_forget_module(const PtxModule *module);
-
-// Around a fork: the first before it, the second in both processes.
-void allocation_lock(void);
-void allocation_unlock(void);
 
 static inline bool allocation_contains(const Allocation *allocation, uint64_t address)
 {

@@ -3,6 +3,7 @@
 #include "memory/contents.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -95,4 +96,15 @@ void allocation_will_fill(const Allocation *allocation, uint64_t offset, uint64_
     uint64_t first = align_up((uint64_t)allocation->bytes + offset, HUGE_PAGE);
     uint64_t end = ((uint64_t)allocation->bytes + offset + length) / HUGE_PAGE * HUGE_PAGE;
     madvise((void *)first, end - first, MADV_HUGEPAGE);
+}
+
+bool allocation_clear_lazily(const Allocation *allocation, uint64_t offset, uint64_t length)
+{
+    if (length <= LARGEST_DENSE || allocation_is_host_visible(allocation))
+        return false;
+    uint64_t page = (uint64_t)getpagesize(), end = offset + length;
+    uint64_t first_page = align_up(offset, page), end_page = end / page * page;
+    memset(allocation->bytes + offset, 0, first_page - offset);
+    memset(allocation->bytes + end_page, 0, end - end_page);
+    return madvise(allocation->bytes + first_page, end_page - first_page, MADV_DONTNEED) == 0;
 }

@@ -118,7 +118,8 @@ const Touch *footprint_find(const Footprint *footprint, uint64_t serial)
 const PtxInstruction *touch_instruction(const Touch *touch, TouchKind kind, uint64_t offset)
 {
     const Attribution *best = NULL;
-    FOR_EACH_ITEM(known, &touch->attributions) {
+    for (size_t at = 0; at < touch->attributions.count; at++) {
+        const Attribution *known = &touch->attributions.items[at];
         if (known->kind != kind || offset < known->first || offset >= known->end)
             continue;
         if (!best || known->end - known->first < best->end - best->first)
@@ -130,12 +131,4 @@ const PtxInstruction *touch_instruction(const Touch *touch, TouchKind kind, uint
 bool footprint_polls_host(const Footprint *footprint)
 {
     return footprint && footprint->polls_host;
-}
-
-void footprint_forget_module(Footprint *footprint, const PtxModule *module)
-{
-    FOR_EACH_ITEM(touch, &footprint->touches)
-        FOR_EACH_ITEM(known, &(*touch)->attributions)
-            if (known->instruction && known->instruction->function->module == module)
-                known->instruction = NULL;
 }

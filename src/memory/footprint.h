@@ -70,5 +70,3 @@ const PtxInstruction *touch_instruction(const Touch *touch, TouchKind kind, uint
 // Whether the work has read host memory in the way that a wait for the host does. Safe under
 // threads.
 bool footprint_polls_host(const Footprint *footprint);
-
-void footprint_forget_module(Footprint *footprint, const PtxModule *module);

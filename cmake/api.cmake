@@ -1,0 +1,52 @@
+# What stands in for CUDA, in lib/warpsan:
+#   LEVEL/libcuda.so.1     the driver, and all the code, once for each processor level
+#   libcudart.so.VERSION   the runtime's names, which only jump into it
+#   libwarpsan-loader.so   the LD_AUDIT library that puts them in the place of NVIDIA's
+enable_language(ASM)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+include(${CMAKE_CURRENT_LIST_DIR}/entries.cmake)
+
+add_layer(device device check)
+target_include_directories(device PUBLIC ${generated})
+target_include_directories(device SYSTEM PUBLIC ${CUDA_INCLUDE_DIR})
+add_layer(api api device)
+target_sources(api PRIVATE src/api/driver_stubs.S)
+
+# Only libcuda.so.1 needs an engine at link time, and so does a test of these layers.
+list(GET WARPSAN_LEVELS 0 first_level)
+target_link_libraries(device INTERFACE
+                      $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:cpu_${first_level}>)
+
+foreach(level IN LISTS WARPSAN_LEVELS)
+  add_library(cuda_${level} SHARED src/api/driver_stubs.S)
+  target_link_libraries(cuda_${level} PRIVATE api device cpu_${level})
+  target_link_options(cuda_${level} PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete
+                      LINKER:--as-needed LINKER:-z,now)
+  set_target_properties(cuda_${level} PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${level})
+  list(APPEND stand_ins cuda_${level})
+endforeach()
+
+foreach(version 11.0 12 13)
+  string(REGEX MATCH "^[0-9]+" major ${version})
+  set(script ${generated}/libcudart${major}.map)
+  file(CONFIGURE OUTPUT ${script}
+       CONTENT "libcudart.so.${version} { global: cuda*; __cuda*; local: *; };\n")
+  add_library(cudart${major} SHARED src/api/runtime_stubs.S)
+  target_compile_definitions(cudart${major} PRIVATE RUNTIME_VERSION=${major})
+  target_include_directories(cudart${major} PRIVATE ${generated})
+  target_link_libraries(cudart${major} PRIVATE cuda_${first_level})
+  target_link_options(cudart${major} PRIVATE -Xlinker --version-script=${script})
+  set_target_properties(cudart${major} PROPERTIES OUTPUT_NAME cudart SUFFIX .so.${version}
+                        SKIP_BUILD_RPATH ON LINKER_LANGUAGE C)
+  list(APPEND stand_ins cudart${major})
+endforeach()
+
+# It runs in every process, beside a C library of its own, where no sanitizer can follow.
+file(GLOB loader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/loader/*.[cS])
+add_library(warpsan-loader MODULE ${loader_sources})
+target_include_directories(warpsan-loader PRIVATE ${generated})
+target_compile_options(warpsan-loader PRIVATE -fno-sanitize=all)
+target_link_options(warpsan-loader PRIVATE -fno-sanitize=all LINKER:-z,now)
+target_link_libraries(warpsan-loader PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(warpsan-loader ${stand_ins})

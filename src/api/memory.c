@@ -1,0 +1,81 @@
+// Calls that allocate and free.
+#include "api/call.h"
+#include "device/buffer.h"
+
+static CUresult allocate_device(uint64_t *address, size_t size)
+{
+    return buffer_allocate(address, size, ALLOCATION_DEVICE, 0);
+}
+
+static CUresult allocate_managed(uint64_t *address, size_t size, unsigned flags)
+{
+    if (flags != CU_MEM_ATTACH_GLOBAL && flags != CU_MEM_ATTACH_HOST)
+        return mistake(CUDA_ERROR_INVALID_VALUE, "pass cudaMemAttachGlobal (CU_MEM_ATTACH_GLOBAL)",
+                       "%s is given the invalid flags %#x", caller()->name, flags);
+    return buffer_allocate(address, size, ALLOCATION_MANAGED, flags);
+}
+
+static CUresult allocate_host_with(uint64_t *address, size_t size, unsigned flags)
+{
+    TRY(check_flags(flags,
+                    cudaHostAllocPortable | cudaHostAllocMapped | cudaHostAllocWriteCombined));
+    return buffer_allocate(address, size, ALLOCATION_PINNED, flags);
+}
+
+static CUresult allocate_host(uint64_t *address, size_t size)
+{
+    return allocate_host_with(address, size, 0);
+}
+
+static CUresult allocate_3d(struct cudaPitchedPtr *result, struct cudaExtent extent)
+{
+    uint64_t address;
+    size_t pitch, rows;
+    if (__builtin_mul_overflow(extent.height, extent.depth, &rows))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    TRY(buffer_allocate_pitched(&address, &pitch, extent.width, rows));
+    *result = (struct cudaPitchedPtr){(void *)address, pitch, extent.width, extent.height};
+    return CUDA_SUCCESS;
+}
+
+static CUresult allocate_in_stream(uint64_t *address, size_t size, Stream *stream)
+{
+    return buffer_allocate_in_stream(address, size, pool_current(stream->context->device), stream);
+}
+
+static CUresult get_sizes(size_t *available, size_t *total)
+{
+    if (available)
+        *available = DEVICE_MEMORY - buffers_size(context_current()->device);
+    if (total)
+        *total = DEVICE_MEMORY;
+    return CUDA_SUCCESS;
+}
+
+static struct cudaChannelFormatDesc *describe_channels(struct cudaChannelFormatDesc *result, int x,
+                                                       int y, int z, int w,
+                                                       enum cudaChannelFormatKind kind)
+{
+    *result = (struct cudaChannelFormatDesc){x, y, z, w, kind};
+    return result;
+}
+
+const Call memory_calls[] = {
+    CALL("cudaCreateChannelDesc", "", describe_channels, NEEDS_NOTHING, GIVES_STRUCT),
+    CALL("cuMemAlloc_v2 cudaMalloc", "o", allocate_device),
+    CALL("cuMemAllocPitch_v2 cudaMallocPitch", "oo", buffer_allocate_pitched),
+    CALL("cudaMalloc3D", "o", allocate_3d),
+    CALL("cuMemAllocManaged cudaMallocManaged", "o", allocate_managed),
+    CALL("cuMemAllocHost_v2 cudaMallocHost", "o", allocate_host),
+    CALL("cuMemHostAlloc cudaHostAlloc", "o", allocate_host_with),
+    CALL("cuMemHostRegister+ cudaHostRegister", "o", buffer_register),
+    CALL("cuMemAllocAsync cudaMallocAsync", "o.s", allocate_in_stream, NEEDS_HEALTH),
+    CALL("cuMemAllocFromPoolAsync cudaMallocFromPoolAsync", "o.ps", buffer_allocate_in_stream,
+         NEEDS_HEALTH),
+    CALL("cuMemFree_v2 cudaFree", "", buffer_free, NEEDS_HEALTH),
+    CALL("cuMemFreeHost cudaFreeHost", "", buffer_free_host, NEEDS_HEALTH),
+    CALL("cuMemHostUnregister cudaHostUnregister", "o", buffer_unregister, NEEDS_HEALTH),
+    CALL("cuMemFreeAsync cudaFreeAsync", ".s", buffer_free_in_stream, NEEDS_HEALTH),
+    CALL("cuMemGetInfo_v2 cudaMemGetInfo", "", get_sizes),
+    {0},
+};

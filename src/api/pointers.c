@@ -1,0 +1,197 @@
+// Calls that ask about a pointer, or give advice on managed memory.
+#include <inttypes.h>
+#include <string.h>
+
+#include "api/call.h"
+#include "device/buffer.h"
+#include "device/registry.h"
+
+static const Allocation *known_at(uint64_t address)
+{
+    const Allocation *allocation = buffer_at(address);
+    return allocation && allocation->owner ? allocation : NULL;
+}
+
+static bool is_host_memory(const Allocation *allocation)
+{
+    return allocation->kind == ALLOCATION_PINNED || allocation->kind == ALLOCATION_REGISTERED;
+}
+
+static size_t attribute_size(CUpointer_attribute attribute)
+{
+    switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_CONTEXT:
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID:
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
+        return sizeof(uint64_t);
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+    case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+        return sizeof(int);
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+    case CU_POINTER_ATTRIBUTE_MAPPED:
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+    case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
+        return sizeof(bool); // the manual says only "boolean", so no more may be written
+    default:
+        return 0;
+    }
+}
+
+static uint64_t attribute_value(CUpointer_attribute attribute, const Allocation *allocation,
+                                uint64_t address)
+{
+    switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_CONTEXT:
+        return allocation->owner->pool ? 0 : allocation->owner->context->handle;
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+        return is_host_memory(allocation) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+        return address;
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+        return allocation_is_host_visible(allocation) ? address : 0;
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID:
+        return allocation->serial;
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+        return allocation->kind == ALLOCATION_MANAGED;
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+        return (uint64_t)allocation->owner->context->device;
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+        return allocation->address;
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+        return allocation->size;
+    case CU_POINTER_ATTRIBUTE_MAPPED:
+        return true;
+    case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
+        return CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE;
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
+        return allocation->owner->pool;
+    default:
+        return 0;
+    }
+}
+
+// Unlike the call for one attribute, this one answers for any pointer.
+static CUresult get_attributes(unsigned count, const CUpointer_attribute *attributes,
+                               void **results, uint64_t address)
+{
+    const Allocation *allocation = known_at(address);
+    for (unsigned at = 0; at < count; at++) {
+        if (!attribute_size(attributes[at]))
+            return unsupported_with("one of these attributes");
+        uint64_t value = allocation ? attribute_value(attributes[at], allocation, address) : 0;
+        if (!allocation && attributes[at] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+            value = (uint64_t)CU_DEVICE_INVALID;
+        memcpy(results[at], &value, attribute_size(attributes[at]));
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_attribute(void *result, CUpointer_attribute attribute, uint64_t address)
+{
+    const Allocation *allocation = known_at(address);
+    if (!allocation ||
+        (attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER && !allocation_is_host_visible(allocation)))
+        return CUDA_ERROR_INVALID_VALUE;
+    return get_attributes(1, &attribute, &result, address);
+}
+
+static CUresult describe_pointer(struct cudaPointerAttributes *result, void *pointer)
+{
+    const Allocation *allocation = known_at((uint64_t)pointer);
+    result->type = !allocation                              ? cudaMemoryTypeUnregistered
+                   : is_host_memory(allocation)             ? cudaMemoryTypeHost
+                   : allocation->kind == ALLOCATION_MANAGED ? cudaMemoryTypeManaged
+                                                            : cudaMemoryTypeDevice;
+    result->device = allocation ? allocation->owner->context->device : cudaInvalidDeviceId;
+    result->devicePointer = allocation ? pointer : NULL;
+    result->hostPointer = result->type == cudaMemoryTypeDevice ? NULL : pointer;
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_range(uint64_t *start, size_t *size, uint64_t address)
+{
+    const Allocation *allocation = known_at(address);
+    if (!allocation)
+        return CUDA_ERROR_NOT_FOUND;
+    if (start)
+        *start = allocation->address;
+    if (size)
+        *size = allocation->size;
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_device_pointer(uint64_t *result, uint64_t address)
+{
+    const Allocation *allocation = known_at(address);
+    if (!allocation || !allocation_is_host_visible(allocation))
+        return CUDA_ERROR_INVALID_VALUE;
+    *result = address;
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_host_flags(unsigned *flags, uint64_t address)
+{
+    const Allocation *allocation = known_at(address);
+    if (!allocation || !is_host_memory(allocation))
+        return CUDA_ERROR_INVALID_VALUE;
+    *flags = allocation->owner->flags | cudaHostAllocMapped;
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_symbol_address(uint64_t *address, const void *symbol)
+{
+    Allocation *variable;
+    TRY(registry_find_variable(symbol, &variable));
+    *address = variable->address;
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_symbol_size(size_t *size, const void *symbol)
+{
+    Allocation *variable;
+    TRY(registry_find_variable(symbol, &variable));
+    *size = variable->size;
+    return CUDA_SUCCESS;
+}
+
+// Managed memory never moves here, so only the range matters.
+static CUresult advise(uint64_t address, size_t size)
+{
+    const Allocation *allocation = known_at(address);
+    if (!allocation || allocation->kind != ALLOCATION_MANAGED)
+        return mistake(CUDA_ERROR_INVALID_VALUE, "pass memory from cudaMallocManaged",
+                       "%s is given %#" PRIx64 ", which is not managed memory", caller()->name,
+                       address);
+    if (size > allocation->address + allocation->size - address)
+        return mistake(CUDA_ERROR_INVALID_VALUE, "keep the range inside the allocation",
+                       "%s is given %zu bytes at offset %" PRIu64 " of only %" PRIu64,
+                       caller()->name, size, address - allocation->address, allocation->size);
+    return CUDA_SUCCESS;
+}
+
+static CUresult attach(const Stream *stream, uint64_t address, size_t size)
+{
+    (void)stream;
+    return advise(address, size);
+}
+
+const Call pointer_calls[] = {
+    CALL("cuPointerGetAttribute", "o", get_attribute, NEEDS_INITIALIZATION),
+    CALL("cuPointerGetAttributes", ".oo", get_attributes, NEEDS_INITIALIZATION),
+    CALL("cuPointerSetAttribute", "o", accept_hint, NEEDS_HEALTH),
+    CALL("cudaPointerGetAttributes", "o", describe_pointer, NEEDS_INITIALIZATION),
+    CALL("cuMemGetAddressRange_v2", "", get_range, NEEDS_HEALTH),
+    CALL("cuMemHostGetDevicePointer_v2 cudaHostGetDevicePointer", "o", get_device_pointer),
+    CALL("cuMemHostGetFlags cudaHostGetFlags", "o", get_host_flags),
+    CALL("cudaGetSymbolAddress", "o", get_symbol_address),
+    CALL("cudaGetSymbolSize", "o", get_symbol_size),
+    CALL("cuMemAdvise+ cudaMemAdvise+ cuMemPrefetchAsync+ cudaMemPrefetchAsync+", "", advise),
+    CALL("cuStreamAttachMemAsync cudaStreamAttachMemAsync", "s", attach),
+    {0},
+};

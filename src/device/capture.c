@@ -1,0 +1,218 @@
+// The rules of stream capture, after "Creating a graph using stream capture" in the CUDA
+// programming guide.
+#include "device/capture.h"
+
+static LIST(Capture *) captures;
+static uint64_t last_id;
+
+static void add_all(Nodes *nodes, const Nodes *added)
+{
+    for (size_t at = 0; at < added->count; at++)
+        if (!nodes_contain(nodes, added->items[at]))
+            LIST_ADD(nodes, added->items[at]);
+}
+
+static void join(Capture *capture, Stream *stream)
+{
+    stream->capture = capture;
+    stream->frontier.count = 0;
+    LIST_ADD(&capture->streams, stream);
+}
+
+CUresult capture_begin(Stream *stream, Graph *graph, const Nodes *dependencies)
+{
+    if (stream->kind == STREAM_LEGACY)
+        return mistake(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+                       "capture a stream that you created, or cudaStreamPerThread",
+                       "%s is given the default stream", caller()->name);
+    if (stream->capture)
+        return mistake(CUDA_ERROR_ILLEGAL_STATE, "end the first capture before you begin another",
+                       "%s is given a stream that is being captured", caller()->name);
+    Capture *capture = NEW(Capture);
+    *capture = (Capture){++last_id, graph ? graph : graph_new(), stream, .owns_graph = !graph};
+    LIST_ADD(&captures, capture);
+    join(capture, stream);
+    add_all(&stream->frontier, dependencies);
+    return CUDA_SUCCESS;
+}
+
+static void dissolve(Capture *capture, bool keeps_graph)
+{
+    FOR_EACH_ITEM(stream, &capture->streams)
+        (*stream)->capture = NULL;
+    FOR_EACH_ITEM(active, &captures)
+        if (*active == capture)
+            *active = captures.items[--captures.count];
+    if (capture->owns_graph && !keeps_graph)
+        graph_free(capture->graph);
+    LIST_FREE(&capture->streams);
+    arena_release(&capture->answers);
+    free(capture);
+}
+
+// Whether the origin stream comes after all the work of the other streams.
+static bool is_joined(const Capture *capture)
+{
+    bool *is_reached = NEW_ARRAY(bool, capture->graph->nodes.count + 1);
+    Nodes pending = {0};
+    add_all(&pending, &capture->origin->frontier);
+    while (pending.count) {
+        Node *node = pending.items[--pending.count];
+        if (!is_reached[node->index])
+            FOR_EACH_ITEM(from, &node->dependencies)
+                LIST_ADD(&pending, *from);
+        is_reached[node->index] = true;
+    }
+    bool joined = true;
+    for (size_t at = 0; at < capture->streams.count; at++)
+        FOR_EACH_ITEM(node, &capture->streams.items[at]->frontier)
+            joined = joined && is_reached[(*node)->index];
+    LIST_FREE(&pending);
+    free(is_reached);
+    return joined;
+}
+
+CUresult capture_end(Stream *stream, Handle *graph)
+{
+    Capture *capture = stream->capture;
+    if (!capture || capture->origin != stream)
+        return mistake(capture ? CUDA_ERROR_STREAM_CAPTURE_UNMATCHED : CUDA_ERROR_ILLEGAL_STATE,
+                       "end a capture in the stream where it began",
+                       "%s is given a stream in which no capture began", caller()->name);
+    CUresult error = capture->is_invalidated ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
+    if (error == CUDA_SUCCESS && !is_joined(capture))
+        error =
+            mistake(CUDA_ERROR_STREAM_CAPTURE_UNJOINED,
+                    "record an event at the end of each forked stream, and make the first stream "
+                    "wait for it",
+                    "the capture ends while a forked stream has not been joined");
+    if (graph)
+        *graph = error == CUDA_SUCCESS ? capture->graph->handle : 0;
+    dissolve(capture, graph && error == CUDA_SUCCESS);
+    return error;
+}
+
+void capture_leave(Stream *stream)
+{
+    Capture *capture = stream->capture;
+    if (capture && capture->origin == stream) {
+        dissolve(capture, false);
+    } else if (capture) {
+        FOR_EACH_ITEM(member, &capture->streams)
+            if (*member == stream)
+                *member = capture->streams.items[--capture->streams.count];
+    }
+}
+
+CUresult capture_action(Stream *stream, Action action)
+{
+    if (stream->capture->is_invalidated) {
+        action_release(&action);
+        return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    }
+    Node *node = graph_add(stream->capture->graph, action, &stream->frontier);
+    stream->frontier.count = 0;
+    LIST_ADD(&stream->frontier, node);
+    return CUDA_SUCCESS;
+}
+
+static CUresult invalidate(Capture *capture, CUresult error, const char *help, const char *how)
+{
+    if (capture->is_invalidated)
+        return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    capture->is_invalidated = true;
+    return mistake(error, help, "%s %s", caller()->name, how);
+}
+
+CUresult capture_work(Stream *stream, Work work)
+{
+    if (work.kind == WORK_CALLBACK && work.callback.with_status)
+        return invalidate(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+                          "use cudaLaunchHostFunc", "cannot be captured");
+    return capture_action(stream, action_of_work(work));
+}
+
+CUresult capture_record(Stream *stream, Event *event, bool is_external)
+{
+    if (is_external)
+        return capture_action(
+            stream, (Action){.type = CU_GRAPH_NODE_TYPE_EVENT_RECORD, .event = event->handle});
+    event->capture = stream->capture->id;
+    event->frontier.count = 0;
+    add_all(&event->frontier, &stream->frontier);
+    return CUDA_SUCCESS;
+}
+
+CUresult capture_await(Stream *stream, Event *event, bool is_external)
+{
+    if (stream->capture && is_external)
+        return capture_action(
+            stream, (Action){.type = CU_GRAPH_NODE_TYPE_WAIT_EVENT, .event = event->handle});
+    Capture *source = NULL;
+    FOR_EACH_ITEM(active, &captures)
+        if ((*active)->id == event->capture)
+            source = *active;
+    if (!source && stream->capture && event->is_recorded && !event->capture)
+        return invalidate(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION,
+                          "wait before the capture begins, or pass cudaEventWaitExternal",
+                          "makes a captured stream wait for work from outside the capture");
+    if (!source)
+        return CUDA_SUCCESS;
+    if (stream->kind == STREAM_LEGACY || (stream->capture && stream->capture != source))
+        return invalidate(source, CUDA_ERROR_STREAM_CAPTURE_MERGE,
+                          "fork a capture only into created streams that are not captured already",
+                          "would draw the default stream or another capture into a capture");
+    if (!stream->capture)
+        join(source, stream);
+    add_all(&stream->frontier, &event->frontier);
+    return CUDA_SUCCESS;
+}
+
+static Capture *capture_in(const Context *context, bool of_blocking_stream)
+{
+    FOR_EACH_ITEM(capture, &captures)
+        FOR_EACH_ITEM(stream, &(*capture)->streams)
+            if ((*stream)->context == context &&
+                (!of_blocking_stream || (*stream)->kind == STREAM_BLOCKING))
+                return *capture;
+    return NULL;
+}
+
+CUresult capture_check_implicit_order(const Stream *stream)
+{
+    Capture *capture = stream->kind == STREAM_LEGACY ? capture_in(stream->context, true) : NULL;
+    if (!capture)
+        return CUDA_SUCCESS;
+    return invalidate(capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+                      "pass the captured stream to every launch, and use the asynchronous copies",
+                      "uses the default stream while another stream is being captured");
+}
+
+static CUresult check_wait(Capture *capture)
+{
+    if (!capture)
+        return CUDA_SUCCESS;
+    return invalidate(capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+                      "nothing runs during a capture: wait after the graph has been launched",
+                      "waits for a stream that is being captured");
+}
+
+CUresult capture_check_wait(const Stream *stream)
+{
+    TRY(capture_check_implicit_order(stream));
+    return check_wait(stream->capture);
+}
+
+CUresult capture_check_context_wait(const Context *context)
+{
+    return check_wait(capture_in(context, false));
+}
+
+CUresult capture_check_graph(const Graph *graph)
+{
+    FOR_EACH_ITEM(capture, &captures)
+        if ((*capture)->graph == graph)
+            return mistake(CUDA_ERROR_ILLEGAL_STATE, "end the capture first",
+                           "%s is given a graph that is still being captured", caller()->name);
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,40 @@
+// Stream capture: work that is submitted to a capturing stream becomes a node of a graph.
+#pragma once
+
+#include "device/event.h"
+#include "device/graph.h"
+
+typedef struct Capture {
+    uint64_t id;
+    Graph *graph;
+    Stream *origin;
+    LIST(Stream *) streams;
+    Arena answers; // to questions about it
+    bool owns_graph;
+    bool is_invalidated;
+} Capture;
+
+// `graph` is NULL for a new one.
+CUresult capture_begin(Stream *stream, Graph *graph, const Nodes *dependencies);
+CUresult capture_end(Stream *stream, Handle *graph);
+
+// Before a stream is destroyed, whether or not it is capturing.
+void capture_leave(Stream *stream);
+
+// These take over what they are given.
+CUresult capture_work(Stream *stream, Work work);
+CUresult capture_action(Stream *stream, Action action);
+
+// An external record or wait becomes a node; any other makes edges.
+CUresult capture_record(Stream *stream, Event *event, bool is_external);
+CUresult capture_await(Stream *stream, Event *event, bool is_external);
+
+// The legacy stream cannot be used while a stream that it would wait for is capturing.
+CUresult capture_check_implicit_order(const Stream *stream);
+
+// Nor can the host wait for a capturing stream, or for a context that has one.
+CUresult capture_check_wait(const Stream *stream);
+CUresult capture_check_context_wait(const Context *context);
+
+// A graph cannot lose nodes while a capture adds to it.
+CUresult capture_check_graph(const Graph *graph);

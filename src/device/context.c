@@ -1,0 +1,143 @@
+// The life of contexts, and each thread's stack of current ones.
+#include "device/context.h"
+
+#include <string.h>
+
+#include "base/settings.h"
+#include "device/buffer.h"
+#include "device/event.h"
+#include "device/module.h"
+#include "device/process.h"
+#include "device/queue.h"
+#include "memory/layout.h"
+
+enum { DEEPEST_STACK = 256 };
+
+static const size_t default_limits[CU_LIMIT_MAX] = {
+    [CU_LIMIT_STACK_SIZE] = 1024,
+    [CU_LIMIT_PRINTF_FIFO_SIZE] = 1 << 20,
+    [CU_LIMIT_MALLOC_HEAP_SIZE] = 8 << 20,
+    [CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH] = 2,
+    [CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT] = 2048,
+    [CU_LIMIT_MAX_L2_FETCH_GRANULARITY] = 64,
+};
+
+static bool is_initialized;
+static uint64_t last_id;
+static Context *primaries[MOST_DEVICES];
+static _Thread_local Context *stack[DEEPEST_STACK];
+static _Thread_local unsigned depth;
+
+CUresult device_initialize(void)
+{
+    if (process_is_forked())
+        return CUDA_ERROR_NOT_INITIALIZED;
+    if (is_initialized)
+        return CUDA_SUCCESS;
+    if (!layout())
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    process_start();
+    is_initialized = true;
+    return CUDA_SUCCESS;
+}
+
+bool device_is_initialized(void)
+{
+    return is_initialized;
+}
+
+bool device_exists(int device)
+{
+    return device >= 0 && (unsigned)device < LESSER(settings()->devices, MOST_DEVICES);
+}
+
+Context *context_new(int device, unsigned flags)
+{
+    Context *context = NEW(Context);
+    *context = (Context){.id = ++last_id, .device = device, .flags = flags, .is_active = true};
+    memcpy(context->limits, default_limits, sizeof default_limits);
+    context->handle = handle_open(HANDLE_CONTEXT, context);
+    return context;
+}
+
+Context *context_primary(int device)
+{
+    if (!primaries[device]) {
+        primaries[device] = context_new(device, 0);
+        primaries[device]->is_primary = true;
+        primaries[device]->is_active = false;
+    }
+    return primaries[device];
+}
+
+CUresult context_destroy(Context *context)
+{
+    context_synchronize(context);
+    events_destroy(context);
+    streams_destroy(context);
+    modules_leave(context);
+    buffers_free(context);
+    context->is_active = false;
+    context->sticky_error = CUDA_SUCCESS;
+    context->peers = 0;
+    context->id = ++last_id;
+    memcpy(context->limits, default_limits, sizeof default_limits);
+    if (!context->is_primary) {
+        handle_close(context->handle);
+        if (context_current() == context)
+            context_pop();
+    }
+    return CUDA_SUCCESS;
+}
+
+Context *context_current(void)
+{
+    return depth ? stack[depth - 1] : NULL;
+}
+
+CUresult context_push(Context *context)
+{
+    if (depth == DEEPEST_STACK)
+        return mistake(CUDA_ERROR_OUT_OF_MEMORY, "pop each context that you push",
+                       "%d contexts are pushed on this thread's stack", DEEPEST_STACK);
+    stack[depth++] = context;
+    return CUDA_SUCCESS;
+}
+
+void context_pop(void)
+{
+    if (depth)
+        depth--;
+}
+
+void context_set_current(Context *context)
+{
+    context_pop();
+    if (context)
+        context_push(context);
+}
+
+CUresult context_require(void)
+{
+    if (caller()->runtime && !context_current())
+        context_push(context_primary(0));
+    Context *context = context_current();
+    if (!context)
+        return mistake(
+            CUDA_ERROR_INVALID_CONTEXT,
+            "each thread needs a context of its own choosing: call cuCtxSetCurrent first",
+            "%s is called on a thread that has no current context", caller()->name);
+    if (!context->is_primary && !context->is_active)
+        return mistake(CUDA_ERROR_CONTEXT_IS_DESTROYED, "destroy a context after its last use",
+                       "%s is called in a context that has been destroyed", caller()->name);
+    if (context->is_primary && !context->is_active && caller()->runtime)
+        context->references = GREATER(context->references, 1);
+    context->is_active = true;
+    return context->sticky_error;
+}
+
+CUresult context_synchronize(Context *context)
+{
+    queue_synchronize(&context->all_work);
+    return context->sticky_error;
+}

@@ -1,0 +1,184 @@
+// Building, copying and updating graphs.
+#include "device/graph.h"
+
+#include <string.h>
+
+Action action_of_work(Work work)
+{
+    static const CUgraphNodeType types[] = {
+        [WORK_NOTHING] = CU_GRAPH_NODE_TYPE_EMPTY,      [WORK_LAUNCH] = CU_GRAPH_NODE_TYPE_KERNEL,
+        [WORK_COPY] = CU_GRAPH_NODE_TYPE_MEMCPY,        [WORK_FILL] = CU_GRAPH_NODE_TYPE_MEMSET,
+        [WORK_CALLBACK] = CU_GRAPH_NODE_TYPE_HOST,      [WORK_FREE] = CU_GRAPH_NODE_TYPE_MEM_FREE,
+        [WORK_ALLOCATE] = CU_GRAPH_NODE_TYPE_MEM_ALLOC,
+    };
+    return (Action){types[work.kind], work};
+}
+
+void action_release(Action *action)
+{
+    work_release(&action->work);
+    if (action->child)
+        graph_free(action->child);
+}
+
+static Action duplicate(const Action *action)
+{
+    return (Action){action->type, work_duplicate(&action->work),
+                    action->child ? graph_clone(action->child) : NULL, action->event};
+}
+
+static void set_action(Node *node, Action action)
+{
+    action_release(&node->action);
+    node->action = action;
+    if (action.child)
+        action.child->is_part = true;
+}
+
+Graph *graph_new(void)
+{
+    Graph *graph = NEW(Graph);
+    graph->handle = handle_open(HANDLE_GRAPH, graph);
+    return graph;
+}
+
+Node *graph_add(Graph *graph, Action action, const Nodes *dependencies)
+{
+    Node *node = NEW(Node);
+    *node = (Node){handle_open(HANDLE_NODE, node), .graph = graph, .index = graph->nodes.count};
+    set_action(node, action);
+    for (size_t at = 0; at < dependencies->count; at++)
+        graph_connect(dependencies->items[at], node);
+    LIST_ADD(&graph->nodes, node);
+    return node;
+}
+
+Graph *graph_clone(const Graph *graph)
+{
+    Graph *clone = graph_new();
+    for (size_t at = 0; at < graph->nodes.count; at++) {
+        const Node *node = graph->nodes.items[at];
+        graph_add(clone, duplicate(&node->action), &(Nodes){0})->original = node->handle;
+    }
+    for (size_t at = 0; at < graph->nodes.count; at++)
+        FOR_EACH_ITEM(from, &graph->nodes.items[at]->dependencies)
+            LIST_ADD(&clone->nodes.items[at]->dependencies, clone->nodes.items[(*from)->index]);
+    return clone;
+}
+
+static void free_node(Node *node)
+{
+    handle_close(node->handle);
+    action_release(&node->action);
+    LIST_FREE(&node->dependencies);
+    free((void *)node->argument_pointers);
+    free(node);
+}
+
+void graph_free(Graph *graph)
+{
+    FOR_EACH_ITEM(node, &graph->nodes)
+        free_node(*node);
+    handle_close(graph->handle);
+    LIST_FREE(&graph->nodes);
+    LIST_FREE(&graph->last_launch);
+    free(graph);
+}
+
+static size_t position(const Nodes *nodes, const Node *node)
+{
+    size_t at = 0;
+    while (at < nodes->count && nodes->items[at] != node)
+        at++;
+    return at;
+}
+
+bool nodes_contain(const Nodes *nodes, const Node *node)
+{
+    return position(nodes, node) < nodes->count;
+}
+
+static bool take_out(Nodes *nodes, const Node *node)
+{
+    size_t at = position(nodes, node);
+    if (at == nodes->count)
+        return false;
+    nodes->count--;
+    memmove(&nodes->items[at], &nodes->items[at + 1], (nodes->count - at) * sizeof(void *));
+    return true;
+}
+
+void graph_remove(Node *node)
+{
+    Nodes *nodes = &node->graph->nodes;
+    take_out(nodes, node);
+    for (size_t at = 0; at < nodes->count; at++) {
+        nodes->items[at]->index = at;
+        graph_disconnect(node, nodes->items[at]);
+    }
+    free_node(node);
+}
+
+bool graph_connect(Node *from, Node *to)
+{
+    if (nodes_contain(&to->dependencies, from))
+        return false;
+    LIST_ADD(&to->dependencies, from);
+    return true;
+}
+
+bool graph_disconnect(Node *from, Node *to)
+{
+    return take_out(&to->dependencies, from);
+}
+
+Node *graph_find_copy(const Graph *graph, Handle original)
+{
+    for (size_t at = 0; at < graph->nodes.count; at++) {
+        Node *node = graph->nodes.items[at];
+        if (node->original == original)
+            return node;
+    }
+    return NULL;
+}
+
+CUresult node_replace_action(Node *node, Action action)
+{
+    if (action.type != node->action.type) {
+        action_release(&action);
+        return mistake(CUDA_ERROR_INVALID_VALUE, "use the call that matches the node's type",
+                       "%s is given a node of another type", caller()->name);
+    }
+    set_action(node, action);
+    return CUDA_SUCCESS;
+}
+
+static CUgraphExecUpdateResult compare_nodes(const Node *old, const Node *new)
+{
+    if (old->action.type != new->action.type)
+        return CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
+    if (old->dependencies.count != new->dependencies.count)
+        return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
+    for (size_t at = 0; at < old->dependencies.count; at++)
+        if (old->dependencies.items[at]->index != new->dependencies.items[at]->index)
+            return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
+    return CU_GRAPH_EXEC_UPDATE_SUCCESS;
+}
+
+CUgraphExecUpdateResult graph_update(Graph *executable, const Graph *graph, Handle *culprit)
+{
+    *culprit = 0;
+    if (executable->nodes.count != graph->nodes.count)
+        return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
+    for (size_t at = 0; at < graph->nodes.count; at++) {
+        CUgraphExecUpdateResult result =
+            compare_nodes(executable->nodes.items[at], graph->nodes.items[at]);
+        if (result != CU_GRAPH_EXEC_UPDATE_SUCCESS) {
+            *culprit = graph->nodes.items[at]->handle;
+            return result;
+        }
+    }
+    for (size_t at = 0; at < graph->nodes.count; at++)
+        set_action(executable->nodes.items[at], duplicate(&graph->nodes.items[at]->action));
+    return CU_GRAPH_EXEC_UPDATE_SUCCESS;
+}

@@ -1,0 +1,129 @@
+// Instantiating and launching graphs. Each node is ordered after its dependencies and nothing else,
+// so a missing edge shows as a race.
+#include "device/capture.h"
+#include "device/copy.h"
+#include "device/launch.h"
+
+// Puts every node after its dependencies, and otherwise keeps the order of creation. False if there
+// is a cycle.
+static bool sort(const Graph *graph, Nodes *sorted)
+{
+    size_t count = graph->nodes.count, before;
+    bool *is_placed = NEW_ARRAY(bool, count + 1);
+    do {
+        before = sorted->count;
+        for (size_t at = 0; at < count; at++) {
+            Node *node = graph->nodes.items[at];
+            bool is_ready = !is_placed[at];
+            FOR_EACH_ITEM(from, &node->dependencies)
+                is_ready = is_ready && is_placed[(*from)->index];
+            if (is_ready) {
+                is_placed[at] = true;
+                LIST_ADD(sorted, node);
+            }
+        }
+    } while (sorted->count > before && sorted->count < count);
+    free(is_placed);
+    return sorted->count == count;
+}
+
+static bool has_cycle(const Graph *graph)
+{
+    Nodes sorted = {0};
+    bool found = !sort(graph, &sorted);
+    FOR_EACH_ITEM(node, &sorted)
+        found = found || ((*node)->action.child && has_cycle((*node)->action.child));
+    LIST_FREE(&sorted);
+    return found;
+}
+
+CUresult graph_instantiate(Handle *executable, const Graph *graph, uint64_t flags)
+{
+    if (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH)
+        return unsupported_with("a graph that is launched from the device");
+    if (has_cycle(graph))
+        return mistake(CUDA_ERROR_INVALID_VALUE, "remove one of the dependencies in the cycle",
+                       "%s is given a graph with a cycle", caller()->name);
+    Graph *copy = graph_clone(graph);
+    handle_close(copy->handle);
+    copy->flags = flags;
+    *executable = copy->handle = handle_open(HANDLE_EXECUTABLE, copy);
+    return CUDA_SUCCESS;
+}
+
+// What a node uses may have gone since the node was made.
+static CUresult check_graph(const Graph *graph)
+{
+    for (size_t at = 0; at < graph->nodes.count; at++) {
+        const Action *action = &graph->nodes.items[at]->action;
+        void *event;
+        if (graph->nodes.items[at]->is_disabled)
+            continue;
+        if (action->child)
+            TRY(check_graph(action->child));
+        if (action->event)
+            TRY(handle_resolve(HANDLE_EVENT, action->event, &event));
+        if (action->work.kind == WORK_LAUNCH && !launch_is_loaded(&action->work))
+            return mistake(CUDA_ERROR_INVALID_VALUE, "keep a module for as long as a graph uses it",
+                           "%s is given a graph whose kernel has been unloaded", caller()->name);
+        TRY(copy_check_again(&action->work));
+    }
+    return CUDA_SUCCESS;
+}
+
+static void submit_graph(const Graph *graph, Clock *clock, Context *context);
+
+static void submit_action(const Action *action, Clock *clock, Context *context)
+{
+    Event *event = handle_object(HANDLE_EVENT, action->event);
+    if (action->child) {
+        submit_graph(action->child, clock, context);
+    } else if (action->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD) {
+        event_record_after(event, clock);
+    } else if (action->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT) {
+        clock_join(clock, &event->clock);
+    } else if (action->work.kind != WORK_NOTHING) {
+        Work work = work_duplicate(&action->work);
+        if (work.kind == WORK_LAUNCH)
+            launch_count(&work);
+        submit_after(clock, context, STREAM_GRAPH_BRANCH, work);
+    }
+}
+
+static void submit_graph(const Graph *graph, Clock *clock, Context *context)
+{
+    Nodes sorted = {0};
+    sort(graph, &sorted);
+    Clock *clocks = NEW_ARRAY(Clock, sorted.count + 1);
+    FOR_EACH_ITEM(node, &sorted) {
+        Clock *own = &clocks[(*node)->index];
+        clock_assign(own, clock);
+        FOR_EACH_ITEM(from, &(*node)->dependencies)
+            clock_join(own, &clocks[(*from)->index]);
+        if (!(*node)->is_disabled)
+            submit_action(&(*node)->action, own, context);
+    }
+    for (size_t at = 0; at < sorted.count; at++) {
+        clock_join(clock, &clocks[at]);
+        LIST_FREE(&clocks[at]);
+    }
+    free(clocks);
+    LIST_FREE(&sorted);
+}
+
+CUresult graph_launch(Graph *executable, Stream *stream)
+{
+    if (stream->capture)
+        return capture_action(
+            stream, (Action){.type = CU_GRAPH_NODE_TYPE_GRAPH, .child = graph_clone(executable)});
+    TRY(capture_check_implicit_order(stream));
+    TRY(check_graph(executable));
+    Clock *clock = stream_begin(stream);
+    clock_join(clock, &executable->last_launch);
+    submit_graph(executable, clock, stream->context);
+    clock_assign(&executable->last_launch, clock);
+    stream_advance(stream);
+    queue_start();
+    queue_linger();
+    return CUDA_SUCCESS;
+}

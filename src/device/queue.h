@@ -1,0 +1,62 @@
+// Runs all work one piece at a time, in the order of submission, on a thread of its own.
+// One lock guards the whole device layer; it is let go while work runs and while a caller waits.
+#pragma once
+
+#include "device/work.h"
+
+void device_lock(void);
+void device_unlock(void);
+bool device_lock_is_mine(void);
+
+typedef enum {
+    STREAM_LEGACY,
+    STREAM_BLOCKING,
+    STREAM_NON_BLOCKING,
+    STREAM_GRAPH_BRANCH
+} StreamKind;
+
+typedef struct Task {
+    Work work;
+    Context *context;
+    StreamKind stream_kind;
+    Stamp stamp;
+    Clock clock;          // what it is ordered after
+    bool is_awaited;      // the call that submits it returns only when it is over
+    bool may_overlap;     // other work can be unordered with it
+    Footprint *footprint; // from its start on, if it needs one
+    struct Task *next;
+} Task;
+
+// Takes over a task that has just got its stamp. It runs after queue_start or a wait.
+void queue_append(Task *task);
+
+// Runs copies and the like on the calling thread if nothing is before them, and leaves the rest to
+// the executor.
+void queue_start(void);
+
+// Called when a call has submitted all its work, for as long a wait as the checks need: while the
+// host can see device memory, work has to be over before its pages can be watched. The program
+// cannot tell, and it orders nothing.
+void queue_linger(void);
+
+// Waits for the work that `clock` covers, and orders the host after it.
+void queue_synchronize(const Clock *clock);
+
+// The same if that work is over; otherwise false.
+bool queue_query(const Clock *clock);
+
+// Waits for all work without ordering anything, but gives up on work that waits for the host.
+// False if it did.
+bool queue_drain(void);
+
+// Waits for all work without ordering anything.
+void queue_finish(void);
+
+// Releases the contents of freed allocations, now or after the running task.
+void queue_collect(void);
+
+bool queue_is_idle(void);
+const Task *queue_running(void); // or NULL
+bool queue_in_callback(void);    // the calling thread is
+
+void queue_after_fork(void);

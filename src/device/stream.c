@@ -1,0 +1,195 @@
+// Streams: the default ones, the implicit order of the legacy stream, and submitting work.
+#include "device/stream.h"
+
+#include <pthread.h>
+
+#include "device/capture.h"
+
+// Set once there can be work that is unordered with the legacy stream's.
+static bool legacy_may_overlap;
+
+static pthread_key_t own_streams_key;
+static _Thread_local Handle own_streams[MOST_DEVICES];
+
+Stream *stream_new(Context *context, StreamKind kind, int priority)
+{
+    static const Context *first_context;
+    Stream *stream = NEW(Stream);
+    stream->context = context;
+    stream->kind = kind;
+    stream->priority = GREATER(GREATEST_PRIORITY, LESSER(priority, 0));
+    stream->handle = handle_open(HANDLE_STREAM, stream);
+    if (!first_context)
+        first_context = context;
+    if (kind == STREAM_NON_BLOCKING || context != first_context)
+        legacy_may_overlap = true;
+    return stream;
+}
+
+static void free_stream(Stream *stream)
+{
+    capture_leave(stream);
+    handle_close(stream->handle);
+    LIST_FREE(&stream->clock);
+    LIST_FREE(&stream->frontier);
+    free(stream);
+}
+
+CUresult stream_destroy(Stream *stream)
+{
+    if (stream->is_default)
+        return mistake(CUDA_ERROR_INVALID_HANDLE, "destroy only the streams that you created",
+                       "%s is given a default stream", caller()->name);
+    free_stream(stream);
+    return CUDA_SUCCESS;
+}
+
+static void destroy_if_in(void *stream, void *context)
+{
+    if (((Stream *)stream)->context == context)
+        free_stream(stream);
+}
+
+void streams_destroy(Context *context)
+{
+    handle_visit(HANDLE_STREAM, destroy_if_in, context);
+}
+
+static void destroy_own_streams(void *handles)
+{
+    device_lock();
+    for (int device = 0; device < MOST_DEVICES; device++) {
+        Stream *stream = handle_object(HANDLE_STREAM, ((Handle *)handles)[device]);
+        if (stream)
+            free_stream(stream);
+    }
+    device_unlock();
+}
+
+static void create_own_streams_key(void)
+{
+    pthread_key_create(&own_streams_key, destroy_own_streams);
+}
+
+static Stream *default_stream(bool per_thread)
+{
+    Context *context = context_current();
+    Handle *handle = per_thread ? &own_streams[context->device] : &context->legacy_stream;
+    Stream *stream = handle_object(HANDLE_STREAM, *handle);
+    if (stream && stream->context == context)
+        return stream;
+    stream = stream_new(context, per_thread ? STREAM_BLOCKING : STREAM_LEGACY, 0);
+    stream->is_default = true;
+    *handle = stream->handle;
+    if (per_thread) {
+        static pthread_once_t once = PTHREAD_ONCE_INIT;
+        pthread_once(&once, create_own_streams_key);
+        pthread_setspecific(own_streams_key, own_streams);
+    }
+    return stream;
+}
+
+Stream *stream_default(void)
+{
+    return default_stream(caller()->per_thread_stream);
+}
+
+CUresult stream_resolve(Handle handle, Stream **stream)
+{
+    if (handle > (Handle)CU_STREAM_PER_THREAD)
+        return handle_resolve(HANDLE_STREAM, handle, (void **)stream);
+    TRY(context_require());
+    *stream = handle ? default_stream(handle == (Handle)CU_STREAM_PER_THREAD) : stream_default();
+    return CUDA_SUCCESS;
+}
+
+Clock *stream_begin(Stream *stream)
+{
+    const Stream *legacy = handle_object(HANDLE_STREAM, stream->context->legacy_stream);
+    if (stream->kind == STREAM_LEGACY)
+        clock_join(&stream->clock, &stream->context->blocking_work);
+    else if (stream->kind == STREAM_BLOCKING && legacy)
+        clock_join(&stream->clock, &legacy->clock);
+    return &stream->clock;
+}
+
+void stream_advance(Stream *stream)
+{
+    if (stream->kind == STREAM_BLOCKING)
+        clock_join(&stream->context->blocking_work, &stream->clock);
+    clock_join(&stream->context->all_work, &stream->clock);
+}
+
+static Task *new_task(Clock *clock, Context *context, StreamKind kind, Work work)
+{
+    Task *task = NEW(Task);
+    task->work = work;
+    task->context = context;
+    task->stream_kind = kind;
+    task->may_overlap = kind != STREAM_LEGACY || legacy_may_overlap;
+    task->stamp = order_stamp(clock);
+    clock_assign(&task->clock, clock);
+    return task;
+}
+
+void submit_after(Clock *clock, Context *context, StreamKind kind, Work work)
+{
+    queue_append(new_task(clock, context, kind, work));
+}
+
+static Task *append(Stream *stream, Work work)
+{
+    Task *task = new_task(stream_begin(stream), stream->context, stream->kind, work);
+    stream_advance(stream);
+    queue_append(task);
+    return task;
+}
+
+CUresult stream_submit(Stream *stream, Work work)
+{
+    if (stream->capture)
+        return capture_work(stream, work);
+    CUresult error = capture_check_implicit_order(stream);
+    if (error != CUDA_SUCCESS) {
+        work_release(&work);
+        return error;
+    }
+    append(stream, work);
+    queue_start();
+    queue_linger();
+    return CUDA_SUCCESS;
+}
+
+CUresult stream_submit_and_wait(Stream *stream, Work work)
+{
+    CUresult error = capture_check_wait(stream);
+    if (error != CUDA_SUCCESS) {
+        work_release(&work);
+        return error;
+    }
+    Context *context = stream->context;
+    append(stream, work)->is_awaited = true;
+    queue_synchronize(&stream->clock);
+    return context->sticky_error;
+}
+
+// The legacy stream waits for the blocking ones even if it has no work of its own.
+static const Clock *work_of(Stream *stream)
+{
+    return stream->kind == STREAM_LEGACY ? stream_begin(stream) : &stream->clock;
+}
+
+CUresult stream_synchronize(Stream *stream)
+{
+    TRY(capture_check_wait(stream));
+    Context *context = stream->context;
+    queue_synchronize(work_of(stream));
+    return context->sticky_error;
+}
+
+CUresult stream_query(Stream *stream)
+{
+    TRY(capture_check_wait(stream));
+    Context *context = stream->context;
+    return queue_query(work_of(stream)) ? context->sticky_error : CUDA_ERROR_NOT_READY;
+}

@@ -1,0 +1,11 @@
+// Carries out copies and fills that have been checked, and keeps track of what is defined.
+#pragma once
+
+#include "device/work.h"
+
+// No launch may be running. The footprint may be NULL.
+void transfer_copy(const Work *work, Footprint *footprint);
+void transfer_fill(const Fill *fill, Footprint *footprint);
+
+// Between places in ordinary host memory.
+void transfer_plain(Copy copy);

@@ -1,0 +1,16 @@
+// What the parts of the loader share.
+#pragma once
+
+#include <link.h>
+
+#include "base/base.h"
+
+// Sends the functions of a static CUDA runtime in this object, if it has one, to ours. The object's
+// constructors have not run yet.
+void redirect_static_runtime(const struct link_map *object, const char *path);
+
+// Where redirected functions jump, with their number as in api/entry.h. It loads our library on
+// first use, through load_library, and goes on to that library's warpsan_enter.
+void enter_library(void);
+void *load_library(void);
+extern void *_Atomic library_entrance;
