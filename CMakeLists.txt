@@ -37,10 +37,6 @@ include(cmake/dependencies.cmake)
 function(add_layer name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${folder}/*.c)
   list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
-  if(NOT sources)
-    set(sources ${PROJECT_BINARY_DIR}/empty.c)
-    file(CONFIGURE OUTPUT ${sources} CONTENT "typedef int empty;\n")
-  endif()
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
@@ -62,9 +58,7 @@ foreach(level IN LISTS WARPSAN_LEVELS)
                          $<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 endforeach()
 
-# Whatever must be generated before the sources can be compiled or linted.
-add_custom_target(generated)
-include(cmake/api.cmake OPTIONAL)
+include(cmake/api.cmake)
 
 # The launcher. The heavy libraries stay here, outside the checked process.
 add_layer(render render base ${JANSSON_LIBRARY})
