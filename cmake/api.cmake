@@ -22,7 +22,7 @@ foreach(level IN LISTS WARPSAN_LEVELS)
   target_link_libraries(cuda_${level} PRIVATE api device cpu_${level})
   target_link_options(cuda_${level} PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete
                       LINKER:--as-needed LINKER:-z,now)
-  set_target_properties(cuda_${level} PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+  set_target_properties(cuda_${level} PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LINKER_LANGUAGE C
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${level})
   list(APPEND stand_ins cuda_${level})
 endforeach()

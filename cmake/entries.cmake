@@ -30,10 +30,10 @@ function(write_entries file prefix calling_convention headers)
   find_in_headers(per_stream "_API_PTSZ\\((${name})\\)" ${headers})
   find_in_headers(per_thread "_API_PTDS\\((${name})\\)" ${headers})
   set(names ${declared} ${per_stream} ${per_thread} ${ARGN})
-  find_in_headers(versioned "[ (](${name}_v[0-9])[\n)]" ${headers})
+  find_in_headers(renamed "#define ${name} +(${name})" ${headers})
   list(TRANSFORM per_stream APPEND _ptsz)
   list(TRANSFORM per_thread APPEND _ptds)
-  list(APPEND names ${per_stream} ${per_thread} ${versioned})
+  list(APPEND names ${per_stream} ${per_thread} ${renamed})
   list(REMOVE_DUPLICATES names)
   list(SORT names)
   write_list(${file} ENTRY ${names})
@@ -62,7 +62,8 @@ set(unlisted_runtime_entries
     cudaThreadExit cudaThreadGetCacheConfig cudaThreadGetLimit cudaThreadSetCacheConfig
     cudaThreadSetLimit cudaThreadSynchronize cudaWaitExternalSemaphoresAsync_v2
     cudaWaitExternalSemaphoresAsync_v2_ptsz)
-write_entries(runtime_entries.def cuda CUDARTAPI "cuda_runtime_api.h;cuda_gl_interop.h"
+write_entries(runtime_entries.def cuda CUDARTAPI
+              "cuda_runtime_api.h;cuda_gl_interop.h;cuda_egl_interop.h;cuda_vdpau_interop.h"
               ${unlisted_runtime_entries})
 
 # Each driver function, once for every CUDA version that changed it.

@@ -22,10 +22,10 @@ static const char *const runtime_names[] = {
 
 extern char driver_stubs[];
 
-static const Call *const tables[] = {
+const Call *const call_tables[] = {
     context_calls, copy_calls,    device_calls, error_calls,  graph_calls,
     kernel_calls,  launch_calls,  lookup_calls, memory_calls, module_calls,
-    node_calls,    pointer_calls, pool_calls,   stream_calls,
+    node_calls,    pointer_calls, pool_calls,   stream_calls, NULL,
 };
 
 // An exported name that has been called.
@@ -71,8 +71,8 @@ static bool row_serves(const Call *call, const char *name, unsigned runtime)
 
 const Call *call_find(const char *name, unsigned runtime)
 {
-    for (size_t table = 0; table < COUNT_OF(tables); table++)
-        for (const Call *call = tables[table]; call->names; call++)
+    for (const Call *const *table = call_tables; *table; table++)
+        for (const Call *call = *table; call->names; call++)
             if (row_serves(call, name, runtime))
                 return call;
     return NULL;

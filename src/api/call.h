@@ -50,6 +50,8 @@ extern const Call context_calls[], copy_calls[], device_calls[], error_calls[], 
     kernel_calls[], launch_calls[], lookup_calls[], memory_calls[], module_calls[], node_calls[],
     pointer_calls[], pool_calls[], stream_calls[];
 
+extern const Call *const call_tables[]; // all of those, then NULL
+
 // NULL if it is not implemented. `runtime` is as in Caller.
 const Call *call_find(const char *name, unsigned runtime);
 

@@ -1,6 +1,7 @@
 // Calls that allocate and free.
 #include "api/call.h"
 #include "device/buffer.h"
+#include "device/mapping.h"
 
 static CUresult allocate_device(uint64_t *address, size_t size)
 {
@@ -52,6 +53,12 @@ static CUresult get_sizes(size_t *available, size_t *total)
     return CUDA_SUCCESS;
 }
 
+static CUresult get_granularity(size_t *granularity)
+{
+    *granularity = MAPPING_GRANULARITY;
+    return CUDA_SUCCESS;
+}
+
 static struct cudaChannelFormatDesc *describe_channels(struct cudaChannelFormatDesc *result, int x,
                                                        int y, int z, int w,
                                                        enum cudaChannelFormatKind kind)
@@ -77,5 +84,14 @@ const Call memory_calls[] = {
     CALL("cuMemHostUnregister cudaHostUnregister", "o", buffer_unregister, NEEDS_HEALTH),
     CALL("cuMemFreeAsync cudaFreeAsync", ".s", buffer_free_in_stream, NEEDS_HEALTH),
     CALL("cuMemGetInfo_v2 cudaMemGetInfo", "", get_sizes),
+    CALL("cuMemGetAllocationGranularity", "oo", get_granularity, NEEDS_HEALTH),
+    CALL("cuMemAddressReserve", "o", mapping_reserve, NEEDS_HEALTH),
+    CALL("cuMemAddressFree", "", mapping_unreserve, NEEDS_HEALTH),
+    CALL("cuMemCreate", "o.o", mapping_create, NEEDS_HEALTH),
+    CALL("cuMemRelease", "", mapping_release, NEEDS_HEALTH),
+    CALL("cuMemGetAllocationPropertiesFromHandle", "o", mapping_get_properties, NEEDS_HEALTH),
+    CALL("cuMemMap", "", mapping_map, NEEDS_HEALTH),
+    CALL("cuMemUnmap", "", mapping_unmap, NEEDS_HEALTH),
+    CALL("cuMemSetAccess", "", mapping_check, NEEDS_HEALTH), // what is mapped may be used
     {0},
 };

@@ -16,7 +16,7 @@ static CUresult add(Reader *read, Graph *graph, const uint64_t *words)
 {
     Handle *handle = (Handle *)words[0];
     Nodes dependencies = {0};
-    Action action;
+    Action action = {0};
     CUresult error = nodes_resolve(&dependencies, graph, (const Handle *)words[2], words[3]);
     if (error == CUDA_SUCCESS)
         error = read(&action, words + 4);
@@ -28,7 +28,7 @@ static CUresult add(Reader *read, Graph *graph, const uint64_t *words)
 
 static CUresult change(Reader *read, Node *node, const uint64_t *words)
 {
-    Action action;
+    Action action = {0};
     TRY(read(&action, words));
     return node_replace_action(node, action);
 }

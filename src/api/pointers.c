@@ -6,10 +6,18 @@
 #include "device/buffer.h"
 #include "device/registry.h"
 
+// Not a block of the device's heap, which the host knows nothing of.
 static const Allocation *known_at(uint64_t address)
 {
     const Allocation *allocation = buffer_at(address);
-    return allocation && allocation->owner ? allocation : NULL;
+    return allocation && allocation->kind != ALLOCATION_HEAP ? allocation : NULL;
+}
+
+static const Owner *owner_of(const Allocation *allocation)
+{
+    static Context no_context;
+    static const Owner of_reserved_range = {&no_context};
+    return allocation->owner ? allocation->owner : &of_reserved_range;
 }
 
 static bool is_host_memory(const Allocation *allocation)
@@ -48,7 +56,7 @@ static uint64_t attribute_value(CUpointer_attribute attribute, const Allocation 
 {
     switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT:
-        return allocation->owner->pool ? 0 : allocation->owner->context->handle;
+        return owner_of(allocation)->pool ? 0 : owner_of(allocation)->context->handle;
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
         return is_host_memory(allocation) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
@@ -60,7 +68,7 @@ static uint64_t attribute_value(CUpointer_attribute attribute, const Allocation 
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
         return allocation->kind == ALLOCATION_MANAGED;
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-        return (uint64_t)allocation->owner->context->device;
+        return (uint64_t)owner_of(allocation)->context->device;
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
         return allocation->address;
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
@@ -70,7 +78,7 @@ static uint64_t attribute_value(CUpointer_attribute attribute, const Allocation 
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
         return CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE;
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
-        return allocation->owner->pool;
+        return owner_of(allocation)->pool;
     default:
         return 0;
     }
@@ -108,7 +116,7 @@ static CUresult describe_pointer(struct cudaPointerAttributes *result, void *poi
                    : is_host_memory(allocation)             ? cudaMemoryTypeHost
                    : allocation->kind == ALLOCATION_MANAGED ? cudaMemoryTypeManaged
                                                             : cudaMemoryTypeDevice;
-    result->device = allocation ? allocation->owner->context->device : cudaInvalidDeviceId;
+    result->device = allocation ? owner_of(allocation)->context->device : cudaInvalidDeviceId;
     result->devicePointer = allocation ? pointer : NULL;
     result->hostPointer = result->type == cudaMemoryTypeDevice ? NULL : pointer;
     return CUDA_SUCCESS;
@@ -140,7 +148,7 @@ static CUresult get_host_flags(unsigned *flags, uint64_t address)
     const Allocation *allocation = known_at(address);
     if (!allocation || !is_host_memory(allocation))
         return CUDA_ERROR_INVALID_VALUE;
-    *flags = allocation->owner->flags | cudaHostAllocMapped;
+    *flags = owner_of(allocation)->flags | cudaHostAllocMapped;
     return CUDA_SUCCESS;
 }
 

@@ -127,7 +127,7 @@ static CUresult release(uint64_t address, AllocationKind kind, AllocationKind ot
 {
     Allocation *allocation = *released = allocation_near(address);
     if (!allocation || is_released(allocation) || allocation->address != address ||
-        (allocation->kind != kind && allocation->kind != other_kind) ||
+        (allocation->kind != kind && allocation->kind != other_kind) || !allocation->owner ||
         allocation->owner->is_variable) {
         explain_invalid_free(allocation, address);
         return kind == ALLOCATION_REGISTERED && !allocation ? CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED

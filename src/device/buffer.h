@@ -4,7 +4,7 @@
 #include "device/pool.h"
 #include "device/stream.h"
 
-// What the device layer knows of an allocation. Heap blocks have none.
+// What the device layer knows of an allocation. Heap blocks and reserved ranges have none.
 typedef struct AllocationOwner {
     Context *context;
     unsigned flags;

@@ -17,7 +17,7 @@ typedef struct Context {
     int cache_preference;
     uint32_t peers; // a bit for each device whose memory it may use
     Handle legacy_stream;
-    Clock blocking_work, all_work; // of the streams that wait for the legacy stream, and of all
+    WorkClock blocking_work, all_work; // of the streams that wait for the legacy stream, and of all
 } Context;
 
 // The runtime does this by itself, the driver's caller by cuInit.

@@ -5,6 +5,7 @@
 
 #include "device/buffer.h"
 #include "device/explain.h"
+#include "device/mapping.h"
 #include "device/transfer.h"
 #include "memory/layout.h"
 
@@ -70,7 +71,7 @@ static CUresult check_place(Place place, Extent extent, Residence residence, boo
         explain_bad_range(allocation, place.address, span, is_written);
         return CUDA_ERROR_INVALID_VALUE;
     }
-    return CUDA_SUCCESS;
+    return allocation->has_shared_pages ? mapping_check(place.address, span) : CUDA_SUCCESS;
 }
 
 static bool is_on_device(uint64_t address)

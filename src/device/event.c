@@ -39,7 +39,7 @@ void events_destroy(Context *context)
     handle_visit(HANDLE_EVENT, destroy_if_in, context);
 }
 
-void event_record_after(Event *event, Clock *clock)
+void event_record_after(Event *event, WorkClock *clock)
 {
     if (!(event->flags & CU_EVENT_DISABLE_TIMING)) {
         moment_release(event->moment);
@@ -48,7 +48,7 @@ void event_record_after(Event *event, Clock *clock)
         mark.moment->references = 2;
         submit_after(clock, event->context, STREAM_BLOCKING, mark);
     }
-    clock_assign(&event->clock, clock);
+    work_clock_assign(&event->clock, clock);
     event->is_recorded = true;
     event->capture = 0;
 }
@@ -76,7 +76,7 @@ CUresult event_await_in_stream(Stream *stream, Event *event, unsigned flags)
                        "%s is given the invalid flags %#x", caller()->name, flags);
     if (stream->capture || event->capture)
         return capture_await(stream, event, flags);
-    clock_join(stream_begin(stream), &event->clock);
+    work_clock_join(stream_begin(stream), &event->clock);
     stream_advance(stream);
     return CUDA_SUCCESS;
 }

@@ -8,7 +8,7 @@ typedef struct {
     Context *context;
     unsigned flags;
     bool is_recorded;
-    Clock clock;
+    WorkClock clock;
     Moment *moment;   // NULL unless it is recorded and timed
     uint64_t capture; // the id of the capture that it was last recorded in, or 0
     Nodes frontier;   // then: the nodes that it stands for
@@ -22,7 +22,7 @@ CUresult event_record(Event *event, Stream *stream, unsigned flags);
 CUresult event_await_in_stream(Stream *stream, Event *event, unsigned flags);
 
 // Records it at the point that `clock` stands for. The queue has to be started afterwards.
-void event_record_after(Event *event, Clock *clock);
+void event_record_after(Event *event, WorkClock *clock);
 
 CUresult event_synchronize(Event *event);
 CUresult event_query(Event *event);

@@ -77,7 +77,9 @@ void explain_invalid_free(const Allocation *allocation, uint64_t address)
     } else {
         finding->message = finding_text(finding, "%s cannot free %s", call, object);
         bool is_variable = allocation->owner && allocation->owner->is_variable;
-        finding->help = free_helps[is_variable ? ALLOCATION_VARIABLE : allocation->kind];
+        finding->help = allocation->has_shared_pages
+                            ? "call cuMemUnmap, then cuMemAddressFree"
+                            : free_helps[is_variable ? ALLOCATION_VARIABLE : allocation->kind];
     }
     report_finding(finding);
 }

@@ -6,9 +6,9 @@
 typedef struct Graph {
     Handle handle;
     Nodes nodes;
-    bool is_part;      // of a node in another graph, which owns it
-    Clock last_launch; // of an executable graph, whose launches never overlap
-    uint64_t flags;    // likewise
+    bool is_part;          // of a node in another graph, which owns it
+    WorkClock last_launch; // of an executable graph, whose launches never overlap
+    uint64_t flags;        // likewise
 } Graph;
 
 // What a node does.

@@ -71,9 +71,9 @@ static CUresult check_graph(const Graph *graph)
     return CUDA_SUCCESS;
 }
 
-static void submit_graph(const Graph *graph, Clock *clock, Context *context);
+static void submit_graph(const Graph *graph, WorkClock *clock, Context *context);
 
-static void submit_action(const Action *action, Clock *clock, Context *context)
+static void submit_action(const Action *action, WorkClock *clock, Context *context)
 {
     Event *event = handle_object(HANDLE_EVENT, action->event);
     if (action->child) {
@@ -81,7 +81,7 @@ static void submit_action(const Action *action, Clock *clock, Context *context)
     } else if (action->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD) {
         event_record_after(event, clock);
     } else if (action->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT) {
-        clock_join(clock, &event->clock);
+        work_clock_join(clock, &event->clock);
     } else if (action->work.kind != WORK_NOTHING) {
         Work work = work_duplicate(&action->work);
         if (work.kind == WORK_LAUNCH)
@@ -90,21 +90,21 @@ static void submit_action(const Action *action, Clock *clock, Context *context)
     }
 }
 
-static void submit_graph(const Graph *graph, Clock *clock, Context *context)
+static void submit_graph(const Graph *graph, WorkClock *clock, Context *context)
 {
     Nodes sorted = {0};
     sort(graph, &sorted);
-    Clock *clocks = NEW_ARRAY(Clock, sorted.count + 1);
+    WorkClock *clocks = NEW_ARRAY(WorkClock, sorted.count + 1);
     FOR_EACH_ITEM(node, &sorted) {
-        Clock *own = &clocks[(*node)->index];
-        clock_assign(own, clock);
+        WorkClock *own = &clocks[(*node)->index];
+        work_clock_assign(own, clock);
         FOR_EACH_ITEM(from, &(*node)->dependencies)
-            clock_join(own, &clocks[(*from)->index]);
+            work_clock_join(own, &clocks[(*from)->index]);
         if (!(*node)->is_disabled)
             submit_action(&(*node)->action, own, context);
     }
     for (size_t at = 0; at < sorted.count; at++) {
-        clock_join(clock, &clocks[at]);
+        work_clock_join(clock, &clocks[at]);
         LIST_FREE(&clocks[at]);
     }
     free(clocks);
@@ -118,10 +118,10 @@ CUresult graph_launch(Graph *executable, Stream *stream)
             stream, (Action){.type = CU_GRAPH_NODE_TYPE_GRAPH, .child = graph_clone(executable)});
     TRY(capture_check_implicit_order(stream));
     TRY(check_graph(executable));
-    Clock *clock = stream_begin(stream);
-    clock_join(clock, &executable->last_launch);
+    WorkClock *clock = stream_begin(stream);
+    work_clock_join(clock, &executable->last_launch);
     submit_graph(executable, clock, stream->context);
-    clock_assign(&executable->last_launch, clock);
+    work_clock_assign(&executable->last_launch, clock);
     stream_advance(stream);
     queue_start();
     queue_linger();

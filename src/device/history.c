@@ -82,11 +82,11 @@ static bool may_synchronize(const Deed *earlier, const Deed *later)
     return find_overlap(earlier, later, true, &flag) && has_fences(earlier) && has_fences(later);
 }
 
-static void compare(const Timeline *timeline, const Deed *later, const Clock *clock)
+static void compare(const Timeline *timeline, const Deed *later, const WorkClock *clock)
 {
     for (size_t at = timeline->deeds.count; at-- > 0;) {
         const Deed *earlier = timeline->deeds.items[at];
-        if (clock_covers(clock, earlier->stamp))
+        if (work_clock_covers(clock, earlier->stamp))
             return;
         Overlap race;
         if (find_overlap(earlier, later, false, &race) && !may_synchronize(earlier, later)) {
@@ -95,7 +95,7 @@ static void compare(const Timeline *timeline, const Deed *later, const Clock *cl
         }
     }
     Stamp forgotten = {(uint32_t)(timeline - timelines.items), timeline->forgotten};
-    if (forgotten.serial && !clock_covers(clock, forgotten))
+    if (forgotten.serial && !work_clock_covers(clock, forgotten))
         report_notice("races between streams are looked for among each stream's last %d "
                       "different pieces of unsynchronized work; this program has more",
                       LONGEST_TIMELINE);
@@ -180,12 +180,12 @@ void history_add(Task *task)
     deed_count++;
 }
 
-void history_prune(const Clock *clock)
+void history_prune(const WorkClock *clock)
 {
     FOR_EACH_ITEM(timeline, &timelines) {
         size_t known = 0;
         while (known < timeline->deeds.count &&
-               clock_covers(clock, timeline->deeds.items[known]->stamp))
+               work_clock_covers(clock, timeline->deeds.items[known]->stamp))
             known++;
         drop(timeline, 0, known);
     }

@@ -27,7 +27,7 @@ typedef struct {
 void history_add(Task *task);
 
 // Forgets what `clock` covers. All work from now on is ordered after that.
-void history_prune(const Clock *clock);
+void history_prune(const WorkClock *clock);
 
 void history_forget_module(const PtxModule *module);
 bool history_is_empty(void);

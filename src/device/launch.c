@@ -131,7 +131,7 @@ static CUresult unpack_extra(uint8_t *bytes, const PtxFunction *function, void *
     }
     const PtxVariable *last = function->parameters[function->parameter_count - 1];
     size_t needed = last->offset + last->size, given = buffer && size ? *size : 0;
-    if (given < needed)
+    if (!buffer || given < needed)
         return mistake(CUDA_ERROR_INVALID_VALUE,
                        "pass every argument, with the type and alignment that the kernel declares",
                        "`%s` takes %zu bytes of arguments, but is launched with %zu",
@@ -160,13 +160,24 @@ static CUresult pack_arguments(uint8_t *bytes, const PtxFunction *function,
     return CUDA_SUCCESS;
 }
 
+// Whatever the program did next would use results that were never computed, and give false
+// findings.
+static void give_up(const Kernel *kernel, CUresult error)
+{
+    report_unchecked_launch(kernel->name);
+    Context *context = context_current();
+    queue_drain();
+    if (context->sticky_error == CUDA_SUCCESS)
+        context->sticky_error = error;
+}
+
 static CUresult configure(Launch *launch, const LaunchRequest *request)
 {
     const PtxKernel *reach;
     TRY(check_device_limits(request));
     CUresult error = kernel_function(request->kernel, &launch->kernel, &reach);
     if (error == CUDA_ERROR_NO_BINARY_FOR_GPU || error == CUDA_ERROR_NOT_SUPPORTED)
-        report_unchecked_launch(request->kernel->name);
+        give_up(request->kernel, error);
     TRY(error);
     TRY(check_kernel_limits(request, reach));
     TRY(choose_cluster(&launch->cluster, request, reach));

@@ -79,7 +79,7 @@ CUresult linker_destroy(Linker *linker)
 Image linker_read_image(const void *bytes, size_t size)
 {
     const char *text = bytes;
-    size_t at = strlen(marker), length;
+    size_t at = sizeof marker - 1, length;
     if (size <= at || strncmp(text, marker, at) != 0)
         return image_read(bytes, size, settings()->arch);
     Image image = {0};

@@ -1,30 +1,30 @@
 // Vector clocks, and the choice of a timeline for new work.
 #include "device/order.h"
 
-static Clock host;
-static Clock tips; // the last work on each timeline
+static WorkClock host;
+static WorkClock tips; // the last work on each timeline
 static uint64_t last_serial;
 
-static void raise_to(Clock *clock, Stamp stamp)
+static void raise_to(WorkClock *clock, Stamp stamp)
 {
     while (clock->count <= stamp.timeline)
         LIST_ADD(clock, 0);
     clock->items[stamp.timeline] = GREATER(clock->items[stamp.timeline], stamp.serial);
 }
 
-void clock_join(Clock *clock, const Clock *other)
+void work_clock_join(WorkClock *clock, const WorkClock *other)
 {
     for (uint32_t timeline = 0; timeline < other->count; timeline++)
         raise_to(clock, (Stamp){timeline, other->items[timeline]});
 }
 
-void clock_assign(Clock *clock, const Clock *other)
+void work_clock_assign(WorkClock *clock, const WorkClock *other)
 {
     clock->count = 0;
-    clock_join(clock, other);
+    work_clock_join(clock, other);
 }
 
-uint64_t clock_latest(const Clock *clock)
+uint64_t work_clock_latest(const WorkClock *clock)
 {
     uint64_t latest = 0;
     for (size_t timeline = 0; timeline < clock->count; timeline++)
@@ -32,26 +32,26 @@ uint64_t clock_latest(const Clock *clock)
     return latest;
 }
 
-Clock *order_host(void)
+WorkClock *order_host(void)
 {
     return &host;
 }
 
 // Of the timelines that the work can continue, the most recent is the one of its own stream.
-static uint32_t choose_timeline(const Clock *clock)
+static uint32_t choose_timeline(const WorkClock *clock)
 {
     uint32_t best = (uint32_t)tips.count;
     for (uint32_t timeline = 0; timeline < tips.count; timeline++) {
         Stamp tip = {timeline, tips.items[timeline]};
-        if (clock_covers(clock, tip) && (best == tips.count || tip.serial > tips.items[best]))
+        if (work_clock_covers(clock, tip) && (best == tips.count || tip.serial > tips.items[best]))
             best = timeline;
     }
     return best;
 }
 
-Stamp order_stamp(Clock *clock)
+Stamp order_stamp(WorkClock *clock)
 {
-    clock_join(clock, &host);
+    work_clock_join(clock, &host);
     Stamp stamp = {choose_timeline(clock), ++last_serial};
     raise_to(clock, stamp);
     raise_to(&tips, stamp);

@@ -12,19 +12,19 @@ typedef struct {
 
 // For each timeline, the serial number of the last work that is known to be over. A zeroed clock
 // knows of nothing.
-typedef LIST(uint64_t) Clock;
+typedef LIST(uint64_t) WorkClock;
 
-void clock_join(Clock *clock, const Clock *other);
-void clock_assign(Clock *clock, const Clock *other);
-uint64_t clock_latest(const Clock *clock);
+void work_clock_join(WorkClock *clock, const WorkClock *other);
+void work_clock_assign(WorkClock *clock, const WorkClock *other);
+uint64_t work_clock_latest(const WorkClock *clock);
 
-static inline bool clock_covers(const Clock *clock, Stamp stamp)
+static inline bool work_clock_covers(const WorkClock *clock, Stamp stamp)
 {
     return stamp.timeline < clock->count && clock->items[stamp.timeline] >= stamp.serial;
 }
 
 // What the host has waited for. All host threads share it, since their joins and locks are unseen.
-Clock *order_host(void);
+WorkClock *order_host(void);
 
 // Numbers new work that follows `clock` and the host, and advances the clock to it.
-Stamp order_stamp(Clock *clock);
+Stamp order_stamp(WorkClock *clock);

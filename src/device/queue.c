@@ -65,7 +65,8 @@ static bool other_work_waits(void)
 {
     device_lock();
     const Task *task = first;
-    while (task && (task->work.kind == WORK_MARK || clock_covers(&task->clock, running->stamp)))
+    while (task &&
+           (task->work.kind == WORK_MARK || work_clock_covers(&task->clock, running->stamp)))
         task = task->next;
     device_unlock();
     return task;
@@ -112,7 +113,8 @@ static void run(Task *task)
     in_callback = false;
     if (takes_long(work->kind))
         device_lock();
-    task->context->sticky_error = error;
+    if (error != CUDA_SUCCESS)
+        task->context->sticky_error = error;
     running = NULL;
     stuck_since = 0;
 }
@@ -253,12 +255,12 @@ static void await(uint64_t serial)
     blocked_threads--;
 }
 
-void queue_synchronize(const Clock *clock)
+void queue_synchronize(const WorkClock *clock)
 {
-    Clock awaited = {0}; // other threads may change or free the original meanwhile
-    clock_assign(&awaited, clock);
-    await(clock_latest(&awaited));
-    clock_join(order_host(), &awaited);
+    WorkClock awaited = {0}; // other threads may change or free the original meanwhile
+    work_clock_assign(&awaited, clock);
+    await(work_clock_latest(&awaited));
+    work_clock_join(order_host(), &awaited);
     LIST_FREE(&awaited);
     watch_release(order_host());
     cpu_flush_output();
@@ -266,9 +268,9 @@ void queue_synchronize(const Clock *clock)
         history_prune(order_host());
 }
 
-bool queue_query(const Clock *clock)
+bool queue_query(const WorkClock *clock)
 {
-    if (finished < clock_latest(clock))
+    if (finished < work_clock_latest(clock))
         return false;
     queue_synchronize(clock);
     return true;

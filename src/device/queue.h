@@ -20,7 +20,7 @@ typedef struct Task {
     Context *context;
     StreamKind stream_kind;
     Stamp stamp;
-    Clock clock;          // what it is ordered after
+    WorkClock clock;      // what it is ordered after
     bool is_awaited;      // the call that submits it returns only when it is over
     bool may_overlap;     // other work can be unordered with it
     Footprint *footprint; // from its start on, if it needs one
@@ -40,10 +40,10 @@ void queue_start(void);
 void queue_linger(void);
 
 // Waits for the work that `clock` covers, and orders the host after it.
-void queue_synchronize(const Clock *clock);
+void queue_synchronize(const WorkClock *clock);
 
 // The same if that work is over; otherwise false.
-bool queue_query(const Clock *clock);
+bool queue_query(const WorkClock *clock);
 
 // Waits for all work without ordering anything, but gives up on work that waits for the host.
 // False if it did.

@@ -103,24 +103,24 @@ CUresult stream_resolve(Handle handle, Stream **stream)
     return CUDA_SUCCESS;
 }
 
-Clock *stream_begin(Stream *stream)
+WorkClock *stream_begin(Stream *stream)
 {
     const Stream *legacy = handle_object(HANDLE_STREAM, stream->context->legacy_stream);
     if (stream->kind == STREAM_LEGACY)
-        clock_join(&stream->clock, &stream->context->blocking_work);
+        work_clock_join(&stream->clock, &stream->context->blocking_work);
     else if (stream->kind == STREAM_BLOCKING && legacy)
-        clock_join(&stream->clock, &legacy->clock);
+        work_clock_join(&stream->clock, &legacy->clock);
     return &stream->clock;
 }
 
 void stream_advance(Stream *stream)
 {
     if (stream->kind == STREAM_BLOCKING)
-        clock_join(&stream->context->blocking_work, &stream->clock);
-    clock_join(&stream->context->all_work, &stream->clock);
+        work_clock_join(&stream->context->blocking_work, &stream->clock);
+    work_clock_join(&stream->context->all_work, &stream->clock);
 }
 
-static Task *new_task(Clock *clock, Context *context, StreamKind kind, Work work)
+static Task *new_task(WorkClock *clock, Context *context, StreamKind kind, Work work)
 {
     Task *task = NEW(Task);
     task->work = work;
@@ -128,11 +128,11 @@ static Task *new_task(Clock *clock, Context *context, StreamKind kind, Work work
     task->stream_kind = kind;
     task->may_overlap = kind != STREAM_LEGACY || legacy_may_overlap;
     task->stamp = order_stamp(clock);
-    clock_assign(&task->clock, clock);
+    work_clock_assign(&task->clock, clock);
     return task;
 }
 
-void submit_after(Clock *clock, Context *context, StreamKind kind, Work work)
+void submit_after(WorkClock *clock, Context *context, StreamKind kind, Work work)
 {
     queue_append(new_task(clock, context, kind, work));
 }
@@ -174,7 +174,7 @@ CUresult stream_submit_and_wait(Stream *stream, Work work)
 }
 
 // The legacy stream waits for the blocking ones even if it has no work of its own.
-static const Clock *work_of(Stream *stream)
+static const WorkClock *work_of(Stream *stream)
 {
     return stream->kind == STREAM_LEGACY ? stream_begin(stream) : &stream->clock;
 }

@@ -10,7 +10,7 @@ typedef struct Stream {
     Context *context;
     StreamKind kind;
     int priority;
-    Clock clock; // what its next work is ordered after
+    WorkClock clock; // what its next work is ordered after
     CUlaunchAttributeValue attributes[CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN + 1]; // hints
     bool is_default;
     struct Capture *capture; // while its work goes into a graph
@@ -29,11 +29,11 @@ Stream *stream_default(void);
 
 // Adds the order that the legacy stream imposes, and returns the clock for the stream's next work.
 // Call stream_advance after changing it.
-Clock *stream_begin(Stream *stream);
+WorkClock *stream_begin(Stream *stream);
 void stream_advance(Stream *stream);
 
 // Submits work that is ordered after `clock`, and advances the clock. Takes over the work.
-void submit_after(Clock *clock, Context *context, StreamKind kind, Work work);
+void submit_after(WorkClock *clock, Context *context, StreamKind kind, Work work);
 
 // Both take over the work. The second returns when it is over.
 CUresult stream_submit(Stream *stream, Work work);

@@ -157,11 +157,11 @@ static void end_watch(Watch *watch)
     has_stale_guards = true;
 }
 
-void watch_release(const Clock *clock)
+void watch_release(const WorkClock *clock)
 {
     size_t kept = 0;
     FOR_EACH_ITEM(watch, &watches) {
-        if (clock_covers(clock, watch->deed->stamp))
+        if (work_clock_covers(clock, watch->deed->stamp))
             end_watch(watch);
         else
             watches.items[kept++] = *watch;

@@ -11,7 +11,7 @@
 void watch_add(const Deed *deed, const Task *task);
 
 // Stops watching the work that `clock` covers.
-void watch_release(const Clock *clock);
+void watch_release(const WorkClock *clock);
 void watch_forget(const Deed *deed);
 
 // Judges a fault inside live pinned or managed memory and opens the page. False if the fault is not

@@ -94,12 +94,12 @@ EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag)
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the signature is glibc's
-EXPORTED unsigned la_objopen(struct link_map *object, Lmid_t namespace, uintptr_t *cookie)
+EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cookie)
 {
-    (void)namespace;
+    (void)lmid;
     (void)cookie;
-    if (replaces_runtime && !is_ours(object->l_name))
-        redirect_static_runtime(object, object->l_name[0] ? object->l_name : "/proc/self/exe");
+    if (replaces_runtime && !is_ours(map->l_name))
+        redirect_static_runtime(map, map->l_name[0] ? map->l_name : "/proc/self/exe");
     return 0;
 }
 

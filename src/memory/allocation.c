@@ -10,7 +10,7 @@
 #include "memory/contents.h"
 #include "memory/territory.h"
 
-enum { REMEMBERED_FREES = 16384, DEVICE_ALIGNMENT = 512 };
+enum { REMEMBERED_FREES = 16384, DEVICE_ALIGNMENT = 512, LARGE_ALIGNMENT = 2 << 20 };
 
 typedef struct AllocationRecord {
     Allocation allocation;
@@ -89,11 +89,19 @@ static Tier best_tier(AllocationKind kind)
     return kind == ALLOCATION_VARIABLE || kind == ALLOCATION_CONSTANT ? TIER_LARGE : TIER_HUGE;
 }
 
+static uint64_t alignment_for(const Allocation *allocation)
+{
+    uint64_t page = (uint64_t)getpagesize();
+    if (allocation->size && allocation->size % LARGE_ALIGNMENT == 0)
+        return LARGE_ALIGNMENT;
+    return allocation_is_host_visible(allocation) || allocation->size > page ? page
+                                                                             : DEVICE_ALIGNMENT;
+}
+
 Allocation *allocation_create(AllocationKind kind, uint64_t size, Actor actor)
 {
     Allocation made = {.kind = kind, .size = size, .allocated = actor};
-    uint64_t page = (uint64_t)getpagesize();
-    uint64_t alignment = allocation_is_host_visible(&made) || size > page ? page : DEVICE_ALIGNMENT;
+    uint64_t alignment = alignment_for(&made);
     Allocation *allocation = NULL;
     pthread_mutex_lock(&lock);
     Territory *territory = territory_claim(best_tier(kind), size, alignment, &made.address);

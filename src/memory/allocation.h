@@ -27,6 +27,7 @@ typedef struct Allocation {
     uint8_t *bytes;         // the contents, aligned like `address` to 16 bytes, and never protected
     AllocationKind kind;
     uint64_t serial; // tells this allocation from others that the record holds before and after
+    bool has_shared_pages; // a reserved range, into whose contents others map pages
     atomic_bool is_freed;
     const char *name; // of a variable; see allocation_set_name
     Actor allocated, freed;

@@ -100,7 +100,8 @@ void allocation_will_fill(const Allocation *allocation, uint64_t offset, uint64_
 
 bool allocation_clear_lazily(const Allocation *allocation, uint64_t offset, uint64_t length)
 {
-    if (length <= LARGEST_DENSE || allocation_is_host_visible(allocation))
+    if (length <= LARGEST_DENSE || allocation_is_host_visible(allocation) ||
+        allocation->has_shared_pages)
         return false;
     uint64_t page = (uint64_t)getpagesize(), end = offset + length;
     uint64_t first_page = align_up(offset, page), end_page = end / page * page;

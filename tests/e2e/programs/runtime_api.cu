@@ -1,0 +1,227 @@
+// Checks the answers of the runtime API. The argument names a group. A line that ends in
+// "// <- here" is a mistake, which must give a finding; no other line may.
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <csetjmp>
+#include <cstring>
+#include <string>
+#include <vector>
+#include "check.h"
+
+#define FAILS(call, error) EXPECT((call) == error && cudaGetLastError() == error)
+
+__device__ int table[4] = {1, 2, 3, 4};
+__device__ int* second_entry = &table[1];
+__managed__ int managed_total = 5;
+
+__global__ void add(int* data, int amount) { data[threadIdx.x] += amount; }
+__global__ void add_entry() { managed_total += *second_entry; }
+__global__ __launch_bounds__(64) void bounded() {}
+__global__ void fail() { __trap(); }
+__global__ void wait_for(volatile int* flag) { while (!*flag) {} }
+
+int* zeros(int count) {
+  int* data;
+  CUDA_OK(cudaMalloc(&data, count * sizeof(int)));
+  CUDA_OK(cudaMemset(data, 0, count * sizeof(int)));
+  return data;
+}
+
+int first_of(const int* data) {
+  int value;
+  CUDA_OK(cudaMemcpy(&value, data, sizeof value, cudaMemcpyDefault));
+  return value;
+}
+
+void mistakes() {
+  int host[4] = {}, *data = zeros(4), *pinned;
+  cudaStream_t stream;
+  cudaEvent_t event;
+  float time;
+  CUDA_OK(cudaMallocHost(&pinned, sizeof host));
+  CUDA_OK(cudaStreamCreate(&stream));
+  CUDA_OK(cudaStreamDestroy(stream));
+  CUDA_OK(cudaEventCreate(&event));
+  FAILS(cudaMalloc((void**)nullptr, 4), cudaErrorInvalidValue);  // <- here
+  FAILS(cudaSetDevice(3), cudaErrorInvalidDevice);  // <- here
+  FAILS(cudaMemcpy(host, data, 16, cudaMemcpyHostToDevice), cudaErrorInvalidValue);  // <- here
+  FAILS(cudaMemcpy(host, data, 16, (cudaMemcpyKind)16), cudaErrorInvalidMemcpyDirection);  // <- here
+  FAILS(cudaMemcpy2D(host, 4, data, 8, 8, 2, cudaMemcpyDefault), cudaErrorInvalidPitchValue);  // <- here
+  FAILS(cudaMemset(host, 0, 16), cudaErrorInvalidValue);  // <- here
+  FAILS(cudaMemset(data + 1, 0, 16), cudaErrorInvalidValue);  // <- here
+  FAILS(cudaMemcpyToSymbol("table", host, 16), cudaErrorInvalidSymbol);  // <- here
+  FAILS(cudaMemcpyToSymbol(table, host, 16, 4), cudaErrorInvalidValue);  // <- here
+  FAILS(cudaStreamSynchronize(stream), cudaErrorInvalidResourceHandle);  // <- here
+  FAILS(cudaEventElapsedTime(&time, event, event), cudaErrorInvalidResourceHandle);  // <- here
+  FAILS(cudaFree(host), cudaErrorInvalidValue);  // <- here
+  FAILS(cudaFree(data + 1), cudaErrorInvalidValue);  // <- here
+  FAILS(cudaFree(pinned), cudaErrorInvalidValue);  // <- here
+  FAILS(cudaLaunchKernel((void*)zeros, 1, 1, nullptr), cudaErrorInvalidDeviceFunction);  // <- here
+  FAILS(cudaLaunchKernel((void*)bounded, 1, 2048, nullptr), cudaErrorInvalidConfiguration);  // <- here
+  FAILS(cudaLaunchKernel((void*)bounded, 1, 65, nullptr), cudaErrorInvalidValue);  // <- here
+  FAILS(cudaLaunchKernel((void*)bounded, 1, 1, nullptr, 50000), cudaErrorInvalidValue);  // <- here
+  CUDA_OK(cudaFree(data));
+  FAILS(cudaMemset(data, 0, 4), cudaErrorInvalidValue);  // <- here
+}
+
+void queries() {
+  cudaDeviceProp properties;
+  cudaPointerAttributes pointer;
+  void* huge;
+  int blocks, *data = zeros(1);
+  FAILS(cudaMalloc(&huge, size_t(1) << 40), cudaErrorMemoryAllocation);
+  FAILS(cudaGetDeviceProperties(&properties, 1), cudaErrorInvalidDevice);
+  CUDA_OK(cudaGetLastError());
+  CUDA_OK(cudaGetDeviceProperties(&properties, 0));
+  EXPECT(properties.major == 9 && properties.multiProcessorCount == 132);
+  EXPECT(properties.sharedMemPerBlockOptin == 227 << 10 && properties.clusterLaunch);
+  CUDA_OK(cudaPointerGetAttributes(&pointer, data));
+  EXPECT(pointer.type == cudaMemoryTypeDevice && !pointer.hostPointer);
+  CUDA_OK(cudaPointerGetAttributes(&pointer, &blocks));
+  EXPECT(pointer.type == cudaMemoryTypeUnregistered);
+  CUDA_OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, add, 256, 0));
+  EXPECT(blocks == 8);
+  EXPECT(cudaCreateChannelDesc(8, 16, 0, 32, cudaChannelFormatKindFloat).w == 32);
+  EXPECT(std::string(cudaGetErrorName(cudaErrorNotReady)) == "cudaErrorNotReady");
+  EXPECT(std::string(cudaGetErrorString(cudaErrorInvalidPitchValue)) == "invalid pitch value");
+  CUDA_OK(cudaFree(nullptr));
+  CUDA_OK(cudaFree(data));
+}
+
+void variables_and_reset() {
+  const int ten = 10;
+  managed_total += 1;
+  CUDA_OK(cudaMemcpyToSymbol(table, &ten, sizeof ten, sizeof(int)));
+  add_entry<<<1, 1>>>();
+  CUDA_OK(cudaDeviceSynchronize());
+  EXPECT(managed_total == 16);
+  zeros(100);  // the reset frees it
+  CUDA_OK(cudaDeviceReset());
+  int entries[4];
+  CUDA_OK(cudaMemcpyFromSymbol(entries, table, sizeof entries));
+  EXPECT(entries[1] == 2);
+}
+
+void boxes() {
+  const cudaExtent whole = {10, 4, 3};
+  cudaPitchedPtr volume;
+  CUDA_OK(cudaMalloc3D(&volume, whole));
+  CUDA_OK(cudaMemset3D(volume, 1, whole));
+  CUDA_OK(cudaMemset2D((char*)volume.ptr + volume.pitch * 5 + 2, volume.pitch, 7, 3, 2));
+  char got[2][2][4];
+  cudaMemcpy3DParms copy = {};
+  copy.srcPtr = volume;
+  copy.srcPos = {1, 1, 1};
+  copy.dstPtr = {got, 4, 4, 2};
+  copy.extent = {4, 2, 2};
+  copy.kind = cudaMemcpyDeviceToHost;
+  CUDA_OK(cudaMemcpy3D(&copy));
+  EXPECT(memcmp(got, "\1\7\7\7\1\7\7\7\1\1\1\1\1\1\1\1", sizeof got) == 0);
+  CUDA_OK(cudaFree(volume.ptr));
+}
+
+cudaGraph_t capture_add(int* data, int amount) {
+  cudaGraph_t graph;
+  CUDA_OK(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal));
+  add<<<1, 1, 0, cudaStreamPerThread>>>(data, amount);
+  CUDA_OK(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+  return graph;
+}
+
+void graph_updates() {
+  int *data = zeros(1), hundred = 100;
+  cudaGraph_t graph = capture_add(data, 1);
+  cudaGraphExec_t executable;
+  CUDA_OK(cudaGraphInstantiate(&executable, graph));
+  CUDA_OK(cudaGraphLaunch(executable, 0));
+  cudaGraphExecUpdateResultInfo outcome;
+  CUDA_OK(cudaGraphExecUpdate(executable, capture_add(data, 10), &outcome));
+  CUDA_OK(cudaGraphLaunch(executable, 0));
+  cudaGraphNode_t node, empty;
+  cudaKernelNodeParams launch;
+  size_t count = 1;
+  CUDA_OK(cudaGraphGetNodes(graph, &node, &count));
+  CUDA_OK(cudaGraphKernelNodeGetParams(node, &launch));
+  EXPECT(launch.func == (void*)add && *(int*)launch.kernelParams[1] == 1);
+  void* arguments[] = {&data, &hundred};
+  launch.kernelParams = arguments;
+  CUDA_OK(cudaGraphExecKernelNodeSetParams(executable, node, &launch));
+  CUDA_OK(cudaGraphLaunch(executable, 0));
+  EXPECT(first_of(data) == 111);
+  CUDA_OK(cudaGraphAddEmptyNode(&empty, graph, &node, 1));
+  FAILS(cudaGraphExecUpdate(executable, graph, &outcome), cudaErrorGraphExecUpdateFailure);
+  CUDA_OK(cudaFree(data));
+}
+
+void two_devices() {
+  int *here = zeros(1), *there;
+  add<<<1, 1>>>(here, 3);
+  CUDA_OK(cudaSetDevice(1));
+  CUDA_OK(cudaMalloc(&there, sizeof(int)));
+  CUDA_OK(cudaMemcpyPeer(there, 1, here, 0, sizeof(int)));
+  add<<<1, 1>>>(there, 4);
+  EXPECT(first_of(there) == 7);
+  CUDA_OK(cudaFree(here));
+  CUDA_OK(cudaFree(there));
+}
+
+void sticky_error() {
+  void* data;
+  fail<<<1, 1>>>();
+  EXPECT(cudaDeviceSynchronize() == cudaErrorLaunchFailure);
+  FAILS(cudaMalloc(&data, 4), cudaErrorLaunchFailure);
+  CUDA_OK(cudaDeviceReset());
+  CUDA_OK(cudaFree(zeros(1)));
+  puts("recovered");
+}
+
+void fault_at_exit() { fail<<<1, 1>>>(); }
+
+void kernel_outlives_main() {
+  int* flag;
+  CUDA_OK(cudaMallocHost(&flag, sizeof(int)));
+  *flag = 0;
+  wait_for<<<1, 1>>>(flag);
+}
+
+void forked_child() {
+  int *data = zeros(1), status;
+  add<<<1, 1>>>(data, 1);
+  if (fork() == 0) exit(cudaDeviceSynchronize() == cudaErrorInitializationError ? 0 : 1);
+  EXPECT(wait(&status) > 0 && status == 0 && first_of(data) == 1);
+  CUDA_OK(cudaFree(data));
+}
+
+sigjmp_buf recovery;
+
+void own_fault_handler() {
+  int* data = zeros(1);
+  signal(SIGSEGV, [](int) { siglongjmp(recovery, 1); });
+  int* later = zeros(1);
+  for (int* bad : {(int*)16, (int*)32, data})
+    if (!sigsetjmp(recovery, 1)) *(volatile int*)bad = 1;
+  CUDA_OK(cudaFree(data));
+  CUDA_OK(cudaFree(later));
+  puts("recovered");
+}
+
+void unsupported_call() {
+  cudaIpcMemHandle_t handle;
+  FAILS(cudaIpcGetMemHandle(&handle, zeros(1)), cudaErrorNotSupported);
+}
+
+struct Held {
+  int* data = nullptr;
+  ~Held() { cudaFree(data); }
+} held;
+
+void freed_by_destructor() { held.data = zeros(1); }
+
+int main(int, char** arguments) {
+#define GROUP(name) if (strcmp(arguments[1], #name) == 0) return name(), 0;
+  GROUP(mistakes) GROUP(queries) GROUP(variables_and_reset) GROUP(boxes) GROUP(graph_updates)
+  GROUP(two_devices) GROUP(sticky_error) GROUP(fault_at_exit) GROUP(kernel_outlives_main)
+  GROUP(forked_child) GROUP(own_fault_handler) GROUP(unsupported_call) GROUP(freed_by_destructor)
+  return 3;
+}
