@@ -30,21 +30,20 @@ static bool is_known_write(const ucontext_t *machine)
 }
 
 // True if the access can be repeated now.
-static bool judge(Allocation *allocation, uint64_t address, const ucontext_t *machine)
+static bool judge(Allocation *allocation, uint64_t address, ucontext_t *machine)
 {
-    const HostStack *stack = host_stack_here();
     bool is_write = is_known_write(machine);
     uint64_t mapped = align_up(allocation->size, (uint64_t)getpagesize());
     if (!allocation_is_host_visible(allocation) || allocation->is_freed ||
         address - allocation->address >= mapped) {
-        explain_host_access(allocation, address, is_write, stack);
+        explain_host_access(allocation, address, is_write, host_stack_here());
         return false;
     }
     // A CUDA call faults here when it stores a result in managed memory.
     bool is_inside_call = device_lock_is_mine();
     if (!is_inside_call)
         device_lock();
-    bool is_open = watch_fault(allocation, address, is_write, stack);
+    bool is_open = watch_fault(allocation, address, is_write, is_inside_call ? NULL : machine);
     if (!is_inside_call)
         device_unlock();
     return is_open;

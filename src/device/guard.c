@@ -38,6 +38,12 @@ static Guard *find(const Allocation *allocation)
     return NULL;
 }
 
+static void note_change(Guard *guard, uint64_t first_page, uint64_t end_page)
+{
+    guard->first_changed = LESSER(guard->first_changed, first_page);
+    guard->end_changed = GREATER(guard->end_changed, end_page);
+}
+
 void guard_pages(Allocation *allocation, uint64_t first, uint64_t end, bool forbids_reads)
 {
     Guard *guard = find(allocation);
@@ -50,8 +56,7 @@ void guard_pages(Allocation *allocation, uint64_t first, uint64_t end, bool forb
     uint8_t level = forbids_reads ? CLOSED : READ_ONLY;
     for (uint64_t page = page_of(first); page < page_of(end); page++)
         guard->wanted[page] = GREATER(guard->wanted[page], level);
-    guard->first_changed = LESSER(guard->first_changed, page_of(first));
-    guard->end_changed = GREATER(guard->end_changed, page_of(end));
+    note_change(guard, page_of(first), page_of(end));
     guard->is_wanted = true;
 }
 
@@ -59,8 +64,7 @@ void guard_clear(void)
 {
     FOR_EACH_ITEM(guard, &guards) {
         memset(guard->wanted, OPEN, guard->page_count);
-        guard->first_changed = 0;
-        guard->end_changed = guard->page_count;
+        note_change(guard, 0, guard->page_count);
         guard->is_wanted = false;
     }
 }
@@ -113,11 +117,14 @@ bool guard_allows_reads(const Allocation *allocation, uint64_t offset)
 }
 
 // Another thread may have opened the page since the fault, which is as good.
-bool guard_open_page(const Allocation *allocation, uint64_t offset)
+bool guard_open_page(const Allocation *allocation, uint64_t offset, bool is_brief)
 {
     Guard *guard = find(allocation);
     uint64_t page = page_of(offset);
-    if (guard)
-        guard->wanted[page] = guard->actual[page] = OPEN;
+    if (guard) {
+        guard->actual[page] = OPEN;
+        guard->wanted[page] = is_brief ? guard->wanted[page] : OPEN;
+        note_change(guard, page, page + 1);
+    }
     return protect(allocation, page, page + 1, OPEN);
 }

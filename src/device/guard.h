@@ -11,5 +11,5 @@ void guard_apply(void);
 
 bool guard_allows_reads(const Allocation *allocation, uint64_t offset); // but no writes
 
-// Takes effect at once. False if the system refuses.
-bool guard_open_page(const Allocation *allocation, uint64_t offset);
+// Takes effect at once, and if it is brief, lasts until guard_apply. False if the system refuses.
+bool guard_open_page(const Allocation *allocation, uint64_t offset, bool is_brief);

@@ -46,8 +46,9 @@ static bool find_in_allocation(Overlap *overlap, bool both_atomic)
 {
     const Touch *earlier = overlap->earlier.touch, *later = overlap->later.touch;
     for (TouchKind before = 0; before < TOUCH_KINDS; before++) {
-        for (TouchKind after = 0; after < TOUCH_KINDS; after++) {
-            if (!earlier->bytes[before] || !later->bytes[after] ||
+        for (TouchKind after = 0; earlier->bytes[before] && after < TOUCH_KINDS; after++) {
+            if (earlier->bounds[before].first >= later->bounds[after].end ||
+                later->bounds[after].first >= earlier->bounds[before].end ||
                 !(touch_writes(before) || touch_writes(after)) ||
                 (touch_is_atomic(before) && touch_is_atomic(after)) != both_atomic)
                 continue;
@@ -132,22 +133,15 @@ static void make_room(Timeline *timeline, const Deed *deed)
     }
 }
 
-// The call site and the bytes touched, not the arguments: data can steer a kernel elsewhere.
+// The call site and the bounds of what was touched, not the arguments: data can steer a kernel
+// elsewhere.
 static uint64_t signature_of(const Task *task)
 {
     uint64_t signature = scramble((uint64_t)task->work.stack);
     const Touches *touches = footprint_touches(task->footprint);
     for (size_t at = 0; at < touches->count; at++) {
         const Touch *touch = touches->items[at];
-        for (TouchKind kind = 0; kind < TOUCH_KINDS; kind++) {
-            const ByteSet *bytes = touch->bytes[kind];
-            if (!bytes)
-                continue;
-            uint64_t first = byte_set_find(bytes, 0, bytes->size, true);
-            uint64_t facts[] = {touch->serial, kind, first,
-                                byte_set_find(bytes, first, bytes->size, false)};
-            signature += hash_bytes(facts, sizeof facts, 0);
-        }
+        signature += hash_bytes(touch->bounds, sizeof touch->bounds, touch->serial);
     }
     return signature;
 }

@@ -120,13 +120,25 @@ void stream_advance(Stream *stream)
     work_clock_join(&stream->context->all_work, &stream->clock);
 }
 
+// A program may set its data up in the legacy stream before it creates any other, so its first few
+// small launches are recorded in any case.
+static bool may_be_setup(const Work *work)
+{
+    enum { MOST_LAUNCHES = 8, MOST_THREADS = 16384 };
+    static unsigned launches;
+    if (work->kind != WORK_LAUNCH || launches == MOST_LAUNCHES)
+        return false;
+    launches++;
+    return dim3_volume(work->launch.grid) <= MOST_THREADS / dim3_volume(work->launch.block);
+}
+
 static Task *new_task(WorkClock *clock, Context *context, StreamKind kind, Work work)
 {
     Task *task = NEW(Task);
     task->work = work;
     task->context = context;
     task->stream_kind = kind;
-    task->may_overlap = kind != STREAM_LEGACY || legacy_may_overlap;
+    task->may_overlap = kind != STREAM_LEGACY || legacy_may_overlap || may_be_setup(&work);
     task->stamp = order_stamp(clock);
     work_clock_assign(&task->clock, clock);
     return task;

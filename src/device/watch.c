@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "device/explain_race.h"
 #include "device/guard.h"
+#include "device/step.h"
 
 enum { MOST_SAMPLES = 1024 }; // for one deed
 
@@ -51,7 +52,7 @@ static uint64_t cover_run(Watch *watch, Side side, uint64_t first, uint64_t end)
     uint64_t page = (uint64_t)getpagesize();
     uint64_t inner_first = align_up(first, page);
     uint64_t inner_end = end == allocation->size ? align_up(end, page) : end / page * page;
-    if (side.deed->kind == WORK_LAUNCH && touch_writes(side.kind)) {
+    if (touch_writes(side.kind) && (side.deed->kind == WORK_LAUNCH || allocation->size <= page)) {
         inner_first = first / page * page;
         inner_end = align_up(end, page);
     }
@@ -219,7 +220,7 @@ static void sample_page(Watch *watch, const Allocation *allocation, uint64_t fir
     }
 }
 
-bool watch_fault(Allocation *allocation, uint64_t address, bool is_write, const HostStack *stack)
+bool watch_fault(Allocation *allocation, uint64_t address, bool is_write, ucontext_t *machine)
 {
     uint64_t offset = address - allocation->address, page = (uint64_t)getpagesize();
     is_write = is_write || guard_allows_reads(allocation, offset);
@@ -227,14 +228,16 @@ bool watch_fault(Allocation *allocation, uint64_t address, bool is_write, const 
     bool may_be_signalled = running && footprint_polls_host(running->footprint);
     Side side;
     if (may_be_signalled || offset >= allocation->size)
-        return guard_open_page(allocation, offset);
+        return guard_open_page(allocation, offset, false);
     if (find_conflict(allocation, offset, is_write, &side)) {
-        explain_host_race(side, offset, is_write, stack);
-    } else {
-        FOR_EACH_ITEM(watch, &watches)
-            sample_page(watch, allocation, offset / page * page);
+        explain_host_race(side, offset, is_write, host_stack_here());
+        return guard_open_page(allocation, offset, false);
     }
-    return guard_open_page(allocation, offset);
+    if (machine && step_once(machine))
+        return guard_open_page(allocation, offset, true);
+    FOR_EACH_ITEM(watch, &watches)
+        sample_page(watch, allocation, offset / page * page);
+    return guard_open_page(allocation, offset, false);
 }
 
 void watch_finish(void)

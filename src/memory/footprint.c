@@ -96,12 +96,26 @@ void footprint_attribute(Footprint *footprint, Allocation *allocation, TouchKind
     pthread_mutex_unlock(&footprint->lock);
 }
 
+static void settle(Touch *touch, TouchKind kind)
+{
+    enum { MOST_RUNS = 8 }; // looking further would cost more than tight bounds save
+    ByteSet *bytes = touch->bytes[kind];
+    byte_set_settle(bytes);
+    uint64_t next = byte_set_find(bytes, 0, bytes->size, true), end = next;
+    touch->bounds[kind].first = next;
+    for (unsigned runs = 0; runs < MOST_RUNS && next < bytes->size; runs++) {
+        end = byte_set_find(bytes, next, bytes->size, false);
+        next = byte_set_find(bytes, end, bytes->size, true);
+    }
+    touch->bounds[kind].end = next < bytes->size ? bytes->size : end;
+}
+
 void footprint_settle(Footprint *footprint)
 {
     FOR_EACH_ITEM(touch, &footprint->touches)
         for (TouchKind kind = 0; kind < TOUCH_KINDS; kind++)
             if ((*touch)->bytes[kind])
-                byte_set_settle((*touch)->bytes[kind]);
+                settle(*touch, kind);
 }
 
 const Touches *footprint_touches(const Footprint *footprint)

@@ -39,6 +39,9 @@ typedef struct {
     Allocation *allocation;
     uint64_t serial;             // the allocation's, whose record may be reused
     ByteSet *bytes[TOUCH_KINDS]; // NULL where there was no such access
+    struct {
+        uint64_t first, end;
+    } bounds[TOUCH_KINDS]; // no member lies outside them; set by footprint_settle
     LIST(Attribution) attributions;
 } Touch;
 
