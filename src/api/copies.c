@@ -129,6 +129,19 @@ static CUresult copy_driver_2d(const CUDA_MEMCPY2D *given, Handle stream)
     return copy_driver_3d(&parameters, stream);
 }
 
+// The attributes are hints. The copies of a batch have no order, but are given one here.
+static CUresult copy_batch(const uint64_t *to, const uint64_t *from, const size_t *sizes,
+                           size_t count, const void *attributes, const size_t *indices,
+                           size_t attribute_count, Handle stream)
+{
+    (void)attributes;
+    (void)indices;
+    (void)attribute_count;
+    for (size_t at = 0; at < count; at++)
+        TRY(copy_any(to[at], from[at], sizes[at], stream));
+    return CUDA_SUCCESS;
+}
+
 static CUresult submit_fill(Fill fill, Handle handle)
 {
     Stream *stream;
@@ -187,5 +200,6 @@ const Call copy_calls[] = {
          "cuMemsetD2D16Async cuMemsetD2D32_v2 cuMemsetD2D32Async",
          "", fill_2d, NEEDS_HEALTH),
     CALL("cudaMemset3D cudaMemset3DAsync", "", fill_3d),
+    CALL("cuMemcpyBatchAsync_v2 cudaMemcpyBatchAsync@13", "ooo", copy_batch, NEEDS_HEALTH),
     {0},
 };

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "api/parameters.h"
+#include "device/buffer.h"
 #include "device/event.h"
 #include "device/launch.h"
 #include "device/registry.h"
@@ -170,6 +171,32 @@ static CUresult read_wait(Action *action, const uint64_t *words)
     return CUDA_SUCCESS;
 }
 
+// The memory has its address from now on, and is undefined again after each free node.
+static CUresult read_allocation(Action *action, const uint64_t *words)
+{
+    TRY(check_parameters(words[0]));
+    CUDA_MEM_ALLOC_NODE_PARAMS *given = (CUDA_MEM_ALLOC_NODE_PARAMS *)words[0];
+    Allocation *allocation = buffer_new(ALLOCATION_DEVICE, GREATER(given->bytesize, 1), 0);
+    if (!allocation)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    allocation->owner->belongs_to_graph = true;
+    *action = action_of_work(work_new(WORK_ALLOCATE));
+    given->dptr = action->work.address = allocation->address;
+    return CUDA_SUCCESS;
+}
+
+static CUresult read_free(Action *action, const uint64_t *words)
+{
+    const Allocation *allocation = buffer_at(words[0]);
+    if (!allocation || allocation->address != words[0] || !allocation->owner ||
+        !allocation->owner->belongs_to_graph)
+        return mistake(CUDA_ERROR_INVALID_VALUE, "pass the address that an allocation node gave",
+                       "%s is given memory that no graph allocates", caller()->name);
+    *action = action_of_work(work_new(WORK_FREE));
+    action->work.address = words[0];
+    return CUDA_SUCCESS;
+}
+
 // The parameters that have a type: each member of the union starts like the older struct.
 static CUresult read_any(Action *action, const uint64_t *words)
 {
@@ -193,6 +220,10 @@ static CUresult read_any(Action *action, const uint64_t *words)
         return read_record(action, &(uint64_t){(uint64_t)given->eventRecord.event});
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
         return read_wait(action, &(uint64_t){(uint64_t)given->eventWait.event});
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+        return read_allocation(action, &member);
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+        return read_free(action, &(uint64_t){given->free.dptr});
     default:
         return unsupported_with("this type of node");
     }
@@ -214,6 +245,8 @@ SERVE_WITH(read_host, host_node)
 SERVE_WITH(read_child, child_node)
 SERVE_WITH(read_record, record_node)
 SERVE_WITH(read_wait, wait_node)
+SERVE_WITH(read_allocation, allocation_node)
+SERVE_WITH(read_free, free_node)
 SERVE_WITH(read_any, any_node)
 
 // The edges' data stands between the dependencies and their count.
@@ -323,6 +356,8 @@ const Call node_calls[] = {
     CALL(IN_BOTH("Host", "SetParams"), "*", host_node, NEEDS_HEALTH),
     CALL(IN_BOTH("EventRecord", "SetEvent"), "*", record_node, NEEDS_HEALTH),
     CALL(IN_BOTH("EventWait", "SetEvent"), "*", wait_node, NEEDS_HEALTH),
+    CALL("cuGraphAddMemAllocNode cudaGraphAddMemAllocNode", "*", allocation_node),
+    CALL("cuGraphAddMemFreeNode cudaGraphAddMemFreeNode", "*", free_node),
     CALL(COPY_CALLS("1D"), "*", linear_copy_node),
     CALL(COPY_CALLS("ToSymbol"), "*", copy_to_symbol_node),
     CALL(COPY_CALLS("FromSymbol"), "*", copy_from_symbol_node),

@@ -68,8 +68,8 @@ static void run_mark(Moment *moment)
 static void run_lifetime_step(const Work *work, Footprint *footprint)
 {
     Allocation *allocation = allocation_near(work->address);
-    if (allocation->is_freed)
-        return;
+    if (!allocation || allocation->address != work->address || allocation->is_freed)
+        return; // a reset has freed the memory of a graph
     if (footprint)
         byte_set_add(footprint_bytes(footprint, allocation, TOUCH_WRITE), 0, allocation->size);
     if (work->kind == WORK_FREE)

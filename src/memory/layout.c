@@ -28,7 +28,8 @@ static void reserve(void)
     }
     if (region == MAP_FAILED) {
         report_unsupported("cannot reserve %llu TiB of address space for device addresses (%s); it "
-                           "takes no memory, but `ulimit -v` must be unlimited",
+                           "takes no memory, but needs `ulimit -v unlimited` and a program that is "
+                           "not built with ThreadSanitizer",
                            (unsigned long long)(REGION_SIZE >> 40), strerror(errno));
         return;
     }

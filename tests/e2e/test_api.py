@@ -58,6 +58,7 @@ def test_driver(warpsan):
         "variables_and_reset",
         "boxes",
         "graph_updates",
+        "graph_memory",
         "kernel_outlives_main",
         "forked_child",
         "freed_by_destructor",

@@ -154,6 +154,24 @@ void graph_updates() {
   CUDA_OK(cudaFree(data));
 }
 
+void graph_memory() {
+  int *data = zeros(1), five = 5;
+  cudaGraph_t graph;
+  cudaGraphNode_t nodes[4];
+  cudaMemAllocNodeParams scratch = {{cudaMemAllocationTypePinned, {}, {cudaMemLocationTypeDevice, 0}}};
+  scratch.bytesize = sizeof(int);
+  CUDA_OK(cudaGraphCreate(&graph, 0));
+  CUDA_OK(cudaGraphAddMemAllocNode(nodes, graph, nullptr, 0, &scratch));
+  CUDA_OK(cudaGraphAddMemcpyNode1D(nodes + 1, graph, nodes, 1, scratch.dptr, &five, 4, cudaMemcpyDefault));
+  CUDA_OK(cudaGraphAddMemcpyNode1D(nodes + 2, graph, nodes + 1, 1, data, scratch.dptr, 4, cudaMemcpyDefault));
+  CUDA_OK(cudaGraphAddMemFreeNode(nodes + 3, graph, nodes + 2, 1, scratch.dptr));
+  cudaGraphExec_t executable;
+  CUDA_OK(cudaGraphInstantiate(&executable, graph));
+  for (int run = 0; run < 2; ++run) CUDA_OK(cudaGraphLaunch(executable, 0));
+  EXPECT(first_of(data) == 5);
+  CUDA_OK(cudaFree(data));
+}
+
 void two_devices() {
   int *here = zeros(1), *there;
   add<<<1, 1>>>(here, 3);
@@ -223,5 +241,6 @@ int main(int, char** arguments) {
   GROUP(mistakes) GROUP(queries) GROUP(variables_and_reset) GROUP(boxes) GROUP(graph_updates)
   GROUP(two_devices) GROUP(sticky_error) GROUP(fault_at_exit) GROUP(kernel_outlives_main)
   GROUP(forked_child) GROUP(own_fault_handler) GROUP(unsupported_call) GROUP(freed_by_destructor)
+  GROUP(graph_memory)
   return 3;
 }
