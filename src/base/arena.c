@@ -25,7 +25,7 @@ static void add_chunk(Arena *arena, size_t needed)
 void *arena_allocate(Arena *arena, size_t size)
 {
     size = align_up(size, ALIGNMENT);
-    if (!arena->next || size > (size_t)(arena->end - arena->next))
+    if (!arena->chunks || !arena->next || size > (size_t)(arena->end - arena->next))
         add_chunk(arena, size);
     char *piece = arena->next;
     arena->next += size;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum { CACHE_LINE = 64, EXIT_CANNOT_CHECK = 125 };
@@ -31,4 +32,27 @@ void *allocate_aligned(size_t size)
 void *reallocate(void *memory, size_t size)
 {
     return require(realloc(memory, size ? size : 1));
+}
+
+// A process has only so many mappings, so small pieces come from the heap.
+enum { SMALLEST_MAPPING = 64 << 10 };
+
+void *sparse_allocate(size_t size, bool is_dense)
+{
+    if (size < SMALLEST_MAPPING)
+        return allocate_aligned(size);
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    madvise(memory, size, is_dense ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    return memory;
+}
+
+void sparse_free(void *memory, size_t size)
+{
+    if (size < SMALLEST_MAPPING)
+        free(memory);
+    else if (memory)
+        munmap(memory, size);
 }

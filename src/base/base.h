@@ -58,5 +58,10 @@ void *allocate(size_t size) __attribute__((returns_nonnull, malloc));
 void *allocate_aligned(size_t size) __attribute__((returns_nonnull, malloc)); // to a cache line
 void *reallocate(void *memory, size_t size) __attribute__((returns_nonnull)); // new part not zeroed
 
+// Zeroed memory of any size, of which only the pages that are touched cost anything. It is aligned
+// to a cache line. NULL if there is none.
+void *sparse_allocate(size_t size, bool is_dense);
+void sparse_free(void *memory, size_t size);
+
 #define NEW(Type) ((Type *)allocate(sizeof(Type)))
 #define NEW_ARRAY(Type, count) ((Type *)allocate(sizeof(Type) * (count)))

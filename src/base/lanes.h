@@ -32,8 +32,8 @@ static inline LaneMask lane_bit(unsigned lane)
     return UINT32_C(1) << lane;
 }
 
-#define FOR_EACH_LANE(lane, lanes)                                               \
-    for (LaneMask lane##_rest = (lanes), lane;                                   \
+#define FOR_EACH_LANE(lane, lanes)             \
+    for (LaneMask lane##_rest = (lanes), lane; \
          lane##_rest && (lane = first_lane(lane##_rest), true); lane##_rest &= lane##_rest - 1)
 
 // A register is worked on in chunks of the processor's vector size.
@@ -44,8 +44,8 @@ enum { CHUNK_BYTES = 16 };
 #endif
 enum { CHUNK_WORDS = CHUNK_BYTES / 4, CHUNK_WIDES = CHUNK_BYTES / 8 };
 
-typedef uint32_t WordChunk __attribute__((vector_size(CHUNK_BYTES), may_alias, aligned(4)));
-typedef uint64_t WideChunk __attribute__((vector_size(CHUNK_BYTES), may_alias, aligned(4)));
+typedef uint32_t WordChunk __attribute__((vector_size(CHUNK_BYTES), may_alias, aligned(1)));
+typedef uint64_t WideChunk __attribute__((vector_size(CHUNK_BYTES), may_alias, aligned(1)));
 
 #define UNROLLED _Pragma("GCC unroll 16")
 
@@ -83,17 +83,28 @@ ALWAYS_INLINE LaneMask mask_of_wide_chunk(WideChunk truths)
 #endif
 }
 
-// Writes the chunk that starts at `lane`, leaving the elements outside `lanes` as they are.
+// Writes the chunk that starts at `lane`, leaving the elements outside `lanes` as they are. With
+// AVX2 one shift brings each lane's bit to the top of its element, which is what a blend looks at.
 ALWAYS_INLINE void blend_word_chunk(uint32_t *to, unsigned lane, WordChunk values, LaneMask lanes)
 {
     WordChunk *chunk = (WordChunk *)(to + lane);
+#ifdef __AVX2__
+    WordChunk tops = lanes << ((WordChunk){31, 30, 29, 28, 27, 26, 25, 24} - lane);
+    *chunk = (WordChunk)_mm256_blendv_ps((__m256)*chunk, (__m256)values, (__m256)tops);
+#else
     *chunk ^= (*chunk ^ values) & word_chunk_of_mask(lanes >> lane);
+#endif
 }
 
 ALWAYS_INLINE void blend_wide_chunk(uint64_t *to, unsigned lane, WideChunk values, LaneMask lanes)
 {
     WideChunk *chunk = (WideChunk *)(to + lane);
+#ifdef __AVX2__
+    WordChunk tops = lanes << ((WordChunk){31, 31, 30, 30, 29, 29, 28, 28} - lane);
+    *chunk = (WideChunk)_mm256_blendv_pd((__m256d)*chunk, (__m256d)values, (__m256d)tops);
+#else
     *chunk ^= (*chunk ^ values) & wide_chunk_of_mask(lanes >> lane);
+#endif
 }
 
 ALWAYS_INLINE void copy_words(uint32_t *to, const uint32_t *from, LaneMask lanes)

@@ -7,10 +7,12 @@
 // A launch whose configuration is valid. The module's variables have their addresses.
 typedef struct {
     PtxFunction *kernel;
-    Dim3 grid, block, cluster; // the grid is counted in blocks; the cluster is 1,1,1 if there is none
+    Dim3 grid, block,
+        cluster; // the grid is counted in blocks; the cluster is 1,1,1 if there is none
     uint32_t dynamic_shared_size;
     const uint8_t *arguments; // kernel->parameter_size bytes
     bool is_cooperative;
+    bool is_unselected; // it gets memory checks only, and counts as unchecked
     uint32_t multiprocessors;
     uint32_t resident_blocks; // how many of these blocks the presented device holds at once
     uint64_t heap_limit;      // for malloc in device code
@@ -35,8 +37,8 @@ typedef enum {
     LAUNCH_UNSUPPORTED,
 } LaunchOutcome;
 
-// Runs on the calling thread and the pool, and returns when the launch is over. It counts the launch
-// as checked or unchecked.
+// Runs on the calling thread and the pool, and returns when the launch is over. It counts the
+// launch as checked or unchecked.
 LaunchOutcome cpu_run(const Launch *launch);
 
 // Writes what kernels have printed to standard output. CUDA does that when the host synchronizes.

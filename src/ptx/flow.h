@@ -30,7 +30,7 @@ PtxWidth ptx_width(PtxType type); // types narrower than 32 bits have PTX_WIDTH_
 // Registers of one width share a slot if no thread needs both at once. An instruction's results
 // never share a slot with its other registers, so it may write one before it has read them all.
 typedef struct {
-    uint32_t *slot_of;   // by register, counted within its width
+    uint32_t *slot_of;     // by register, counted within its width
     bool *read_unassigned; // by register: some path reads it before any assignment
     uint32_t slot_count[PTX_WIDTH_COUNT];
 } PtxSlots;

@@ -52,7 +52,7 @@ struct PtxVariable {
     bool is_dynamic;   // an .extern .shared array, sized by the launch
     bool is_undefined; // .extern, and no unit defines it
     bool is_managed;
-    bool address_taken; // a .param that is used other than in [name+offset] or a call's lists
+    bool address_taken;     // a .param that is used other than in [name+offset] or a call's lists
     const uint8_t *initial; // the first `initial_size` bytes; the rest are zero
     uint64_t initial_size;
     PtxRelocation *relocations;
@@ -86,7 +86,7 @@ typedef struct PtxOperand {
     PtxType type; // what the instruction takes it as, on every leaf; the register may be wider
     bool is_read, is_written; // on every leaf
     bool is_negated;          // !p, and -a in video instructions
-    uint64_t selector;        // video instructions: the suffix, such as "b1", packed from the low byte
+    uint64_t selector; // video instructions: the suffix, such as "b1", packed from the low byte
     uint32_t index;
     uint32_t count;
     uint64_t value;
@@ -147,7 +147,13 @@ struct PtxFunction {
 };
 
 // The compiler that a module came from, where that changes what a report should say.
-typedef enum { PTX_FROM_CUDA, PTX_FROM_JULIA, PTX_FROM_NUMBA, PTX_FROM_TRITON, PTX_FROM_CHAPEL } PtxLanguage;
+typedef enum {
+    PTX_FROM_CUDA,
+    PTX_FROM_JULIA,
+    PTX_FROM_NUMBA,
+    PTX_FROM_TRITON,
+    PTX_FROM_CHAPEL
+} PtxLanguage;
 
 struct PtxModule {
     Arena arena;

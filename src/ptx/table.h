@@ -55,10 +55,10 @@ typedef enum {
 
 // How undefined bits of the operands reach the result.
 typedef enum {
-    PTX_MIXES_BITS,   // any undefined bit spoils the whole result
-    PTX_CARRIES_UP,   // on integers, it spoils its own and the higher bits: add, sub, mul.lo
-    PTX_MOVES_BITS,   // `data_operands` are only rearranged, as the other operands say
-    PTX_MASKS_BITS,   // bit by bit, and a defined bit can decide alone: and, or, xor, not, lop3
+    PTX_MIXES_BITS,    // any undefined bit spoils the whole result
+    PTX_CARRIES_UP,    // on integers, it spoils its own and the higher bits: add, sub, mul.lo
+    PTX_MOVES_BITS,    // `data_operands` are only rearranged, as the other operands say
+    PTX_MASKS_BITS,    // bit by bit, and a defined bit can decide alone: and, or, xor, not, lop3
     PTX_COMPARES_BITS, // equality is decided by any defined bit that differs
 } PtxDefinedness;
 

@@ -1,0 +1,356 @@
+// One function for each way in which an access can be bad, and one that tells its pointer's story.
+#include "check/bad_access.h"
+
+#include <inttypes.h>
+
+#include "check/describe.h"
+#include "check/dialect.h"
+
+typedef struct {
+    Finding *finding;
+    const BadAccess *bad;
+    const Inquiry *inquiry;
+    const Dialect *words;
+    const char *what; // "4-byte read"
+} Telling;
+
+static const char *space_name(PtxSpace space)
+{
+    static const char *const names[] = {
+        [PTX_SPACE_GENERIC] = "device",        [PTX_SPACE_GLOBAL] = "global",
+        [PTX_SPACE_CONST] = "constant",        [PTX_SPACE_SHARED] = "shared",
+        [PTX_SPACE_SHARED_CLUSTER] = "shared", [PTX_SPACE_LOCAL] = "local",
+        [PTX_SPACE_PARAM] = "parameter"};
+    return names[space];
+}
+
+static bool is_shared(PtxSpace space)
+{
+    return space == PTX_SPACE_SHARED || space == PTX_SPACE_SHARED_CLUSTER;
+}
+
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+// "the start of", "byte 12 of", "4 bytes before", ...
+static const char *position(Finding *finding, int64_t offset, uint64_t size)
+{
+    uint64_t before = -(uint64_t)offset, past = (uint64_t)offset - size;
+    if (offset < 0)
+        return finding_text(finding, "%" PRIu64 " byte%s before", before, plural(before));
+    if ((uint64_t)offset < size)
+        return offset ? finding_text(finding, "byte %" PRId64 " of", offset) : "the start of";
+    if (!past)
+        return "just past the end of";
+    return finding_text(finding, "%" PRIu64 " byte%s past the end of", past, plural(past));
+}
+
+// What a pointer's value means to a person.
+static const char *locate(Finding *finding, uint64_t value)
+{
+    const Allocation *allocation = allocation_near(value);
+    if (allocation)
+        return finding_text(
+            finding, "%s %s%s",
+            position(finding, (int64_t)(value - allocation->address), allocation->size),
+            describe_allocation(finding, allocation),
+            allocation->is_freed ? " that was freed" : "");
+    const char *host = describe_host_address(value);
+    if (host)
+        return finding_text(finding, "0x%" PRIx64 ", an address in %s", value, host);
+    return value ? finding_text(finding, "0x%" PRIx64, value) : "a null pointer";
+}
+
+static const char *name_argument(const Telling *telling, const Link *link)
+{
+    uint32_t hidden = telling->inquiry->kernel->hidden_parameters;
+    if (link->variable->position < hidden)
+        return "an argument that the compiler added";
+    uint32_t number = link->variable->position - hidden + 1;
+    if (link->variable->size <= sizeof(uint64_t))
+        return finding_text(telling->finding, "argument %u", number);
+    return finding_text(telling->finding, "argument %u at offset %u", number, link->offset);
+}
+
+static void tell_root(const Telling *telling, const Link *link, bool is_only)
+{
+    Finding *finding = telling->finding;
+    const char *subject = is_only ? "the pointer" : "that value";
+    if (link->kind == LINK_ARGUMENT)
+        finding_add_note(finding, "%s is %s: %s", subject, name_argument(telling, link),
+                         locate(finding, link->value));
+    else if (!is_only)
+        finding_add_note(finding, "%s comes from the address of `%s`", subject,
+                         link->variable->name);
+}
+
+static void tell_step(const Telling *telling, const Link *link, bool is_first)
+{
+    Finding *finding = telling->finding;
+    bool is_change = link->kind == LINK_CHANGE;
+    Site *site = places_describe(telling->inquiry->places, finding,
+                                 is_change ? "changed" : "loaded", link->place);
+    site->incidental = true;
+    site->show_ptx = is_change;
+    if (is_change)
+        site->note = finding_text(finding, "the pointer 0x%" PRIx64 " was 0x%" PRIx64 " until here",
+                                  link->value, link->before);
+    else
+        site->note = finding_text(finding, "%s was loaded here, from %s",
+                                  is_first ? "the pointer" : "the pointer to that",
+                                  locate(finding, link->before));
+}
+
+// The way from the kernel's argument to the bad address, in one line.
+static void tell_route(const Telling *telling)
+{
+    Finding *finding = telling->finding;
+    const Chain *chain = &telling->bad->chain;
+    const Link *root = &chain->links[chain->count - 1];
+    const char *route = root->kind == LINK_ARGUMENT ? name_argument(telling, root)
+                        : root->kind == LINK_VARIABLE
+                            ? finding_text(finding, "`%s`", root->variable->name)
+                            : "...";
+    for (const Link *link = root; link >= chain->links; link--)
+        if (link->kind == LINK_LOAD)
+            route = finding_text(finding, "%s -> %s", route, locate(finding, link->before));
+    finding_add_note(finding, "the chain of pointers: %s -> %s", route,
+                     locate(finding, chain->links[0].value));
+}
+
+static const Link *first_link(const Chain *chain, LinkKind kind)
+{
+    for (const Link *link = chain->links; link < chain->links + chain->count; link++)
+        if (link->kind == kind)
+            return link;
+    return NULL;
+}
+
+static void tell_chain(const Telling *telling)
+{
+    const Chain *chain = &telling->bad->chain;
+    bool has_loads = first_link(chain, LINK_LOAD);
+    for (unsigned at = 0; at < chain->count; at++) {
+        const Link *link = &chain->links[at];
+        if (link->kind == LINK_LOAD || link->kind == LINK_CHANGE)
+            tell_step(telling, link, at == 0);
+        else if (!has_loads)
+            tell_root(telling, link, at == 0);
+    }
+    if (has_loads)
+        tell_route(telling);
+}
+
+static const char *advise_bounds(const Telling *telling)
+{
+    const BadAccess *bad = telling->bad;
+    uint64_t distance = bad->offset < 0 ? -(uint64_t)bad->offset : (uint64_t)bad->offset;
+    if (bad->object.kind == OBJECT_SHARED && bad->object.variable->is_dynamic && bad->offset >= 0)
+        return finding_text(telling->finding,
+                            "the launch sets the size of dynamic shared memory, in bytes (%s): ask "
+                            "for more, or keep the index within it",
+                            telling->words->dynamic_size);
+    if (distance > bad->object.size && distance >= (UINT64_C(1) << 28))
+        return "the index is far off: look for a 32-bit product or difference that overflows, and "
+               "compute it in 64 bits";
+    if (bad->offset < 0)
+        return "the index is negative: skip such elements, or look for an overflow in computing it";
+    if (distance < bad->object.size)
+        return "the access starts inside but ends outside: handle the last elements one by one, or "
+               "pad the size to a multiple of the access";
+    if (bad->object.kind == OBJECT_ALLOCATION && !bad->object.allocation->name)
+        return "check the index against the length before the access (a grid that is rounded up "
+               "has "
+               "spare threads), and check that the size was allocated in bytes";
+    return "keep the index below the array's length, or make the array larger";
+}
+
+static void word_bounds(const Telling *telling)
+{
+    Finding *finding = telling->finding;
+    const BadAccess *bad = telling->bad;
+    bool straddles = bad->offset >= 0 && (uint64_t)bad->offset < bad->object.size;
+    finding->message = finding_text(finding, "%s %s %s", telling->what,
+                                    straddles ? "runs over the end of"
+                                              : position(finding, bad->offset, bad->object.size),
+                                    object_describe(finding, &bad->object));
+    if (bad->offset % (int64_t)bad->size == 0)
+        finding_add_note(finding,
+                         "that is byte offset %" PRId64 ": element %" PRId64 " of %" PRIu64
+                         ", if elements have %" PRIu64 " byte%s",
+                         bad->offset, bad->offset / (int64_t)bad->size,
+                         bad->object.size / bad->size, bad->size, plural(bad->size));
+    finding->help = advise_bounds(telling);
+}
+
+static void word_freed(const Telling *telling)
+{
+    Finding *finding = telling->finding;
+    finding->message = finding_text(finding, "%s of %s that was freed", telling->what,
+                                    object_describe(finding, &telling->bad->object));
+    finding->help =
+        "free it only after its last use, and replace every copy of the pointer when the "
+        "buffer is replaced";
+}
+
+static void word_alignment(const Telling *telling)
+{
+    Finding *finding = telling->finding;
+    const BadAccess *bad = telling->bad;
+    finding->message = finding_text(finding, "%s at an address that is no multiple of %" PRIu64,
+                                    telling->what, bad->size);
+    finding_add_note(finding, "the address is %s %s",
+                     position(finding, bad->offset, bad->object.size),
+                     object_describe(finding, &bad->object));
+    finding->help =
+        finding_text(finding,
+                     "a pointer cast to a %" PRIu64 "-byte type must be aligned like it: "
+                     "align the array and the offset, or access smaller pieces",
+                     bad->size);
+}
+
+static void word_read_only(const Telling *telling)
+{
+    Finding *finding = telling->finding;
+    finding->message = finding_text(finding, "%s to %s, which kernels may only read", telling->what,
+                                    object_describe(finding, &telling->bad->object));
+    finding->help = "keep data that kernels change in global memory";
+}
+
+static void word_scope(const Telling *telling)
+{
+    Finding *finding = telling->finding;
+    Badness badness = telling->bad->badness;
+    finding->message =
+        finding_text(finding, "%s of %s", telling->what,
+                     badness == BAD_ENDED_FRAME ? "a local variable of a function that has returned"
+                     : badness == BAD_FOREIGN_LOCAL
+                         ? "a local variable of another thread"
+                         : "the shared memory of another block, or of one that has ended");
+    finding->help =
+        badness == BAD_ENDED_FRAME
+            ? "a local array ends with its function: declare it in the caller and pass it in"
+        : badness == BAD_FOREIGN_LOCAL
+            ? "only its own thread can reach a local variable: pass data in shared or global memory"
+            : "shared memory belongs to one running block: pass data between blocks and launches "
+              "in "
+              "global memory, and keep a block alive while others in its cluster use its memory";
+}
+
+static void word_host(const Telling *telling)
+{
+    Finding *finding = telling->finding;
+    const BadAccess *bad = telling->bad;
+    if (is_shared(bad->space)) {
+        finding->message =
+            finding_text(finding, "%s uses a host address as shared memory", telling->what);
+        finding_add_note(finding,
+                         "shared memory exists only inside a running block: the host cannot "
+                         "create it, fill it or pass it in");
+        finding->help =
+            finding_text(finding,
+                         "declare the array in the kernel (%s), fill it in every block, "
+                         "and keep lasting state in global memory",
+                         telling->words->shared_array);
+        return;
+    }
+    finding->message = finding_text(finding, "%s of %s, which a kernel cannot reach", telling->what,
+                                    bad->real_space);
+    finding->help = finding_text(
+        finding,
+        first_link(&bad->chain, LINK_LOAD)
+            ? "copying a structure to the device does not copy what it points to: put that in "
+              "device "
+              "memory too (%s), and store the device address in the copy"
+            : "copy the data to device memory (%s) or use managed memory, and pass that address",
+        telling->words->allocate);
+}
+
+static void word_space(const Telling *telling)
+{
+    Finding *finding = telling->finding;
+    const BadAccess *bad = telling->bad;
+    finding->message = finding_text(finding, "%s of %s memory through %s", telling->what,
+                                    space_name(bad->space), bad->real_space);
+    finding->help =
+        "the pointer is of another state space than the access: pass memory of the right "
+        "kind, or convert it (cvta, __cvta_generic_to_shared) before inline PTX";
+}
+
+static void word_changed(const Telling *telling)
+{
+    Finding *finding = telling->finding;
+    const Link *change = first_link(&telling->bad->chain, LINK_CHANGE);
+    // A pointer that was also rounded for alignment differs in its low bits too.
+    unsigned width = 63;
+    while (width >= 32 && (change->value ^ (change->before & low_bits(width))) >> 12)
+        width--;
+    while (width > 32 && width % 8 && !(change->before >> (width - 1) & 1))
+        width--;
+    finding->message =
+        width >= 32
+            ? finding_text(finding, "%s through a pointer that lost its upper %u bits",
+                           telling->what, 64 - width)
+            : finding_text(finding, "%s through a pointer whose bits were changed", telling->what);
+    finding->help = "a mask, a shift or a narrow integer cut the pointer: do that arithmetic in 64 "
+                    "bits; if your source has none of these, the compiler did it";
+    const Allocation *allocation = allocation_near(change->before);
+    if (allocation)
+        describe_history(finding, allocation);
+}
+
+static void word_wild(const Telling *telling)
+{
+    Finding *finding = telling->finding;
+    const BadAccess *bad = telling->bad;
+    if (bad->badness == BAD_NULL) {
+        finding->message = finding_text(finding, "%s through a null pointer", telling->what);
+        finding->help =
+            "allocate the memory before the launch, and check that the allocation succeeded";
+        return;
+    }
+    finding->message =
+        finding_text(finding, "%s at 0x%" PRIx64 ", which is no address in %s memory",
+                     telling->what, bad->address, space_name(bad->space));
+    finding->help = first_link(&bad->chain, LINK_LOAD)
+                        ? "the field that the pointer was loaded from holds garbage: set it to a "
+                          "device address before its structure is copied or used"
+                        : "the pointer was never set, or was cut or overwritten on its way: follow "
+                          "it back to where it is allocated";
+}
+
+static const struct {
+    FindingKind kind;
+    void (*word)(const Telling *telling);
+} sorts[] = {
+    [BAD_BOUNDS] = {FINDING_OUT_OF_BOUNDS, word_bounds},
+    [BAD_FREED] = {FINDING_USE_AFTER_FREE, word_freed},
+    [BAD_ALIGNMENT] = {FINDING_MISALIGNED, word_alignment},
+    [BAD_READ_ONLY] = {FINDING_WILD_POINTER, word_read_only},
+    [BAD_ENDED_FRAME] = {FINDING_USE_AFTER_SCOPE, word_scope},
+    [BAD_FOREIGN_LOCAL] = {FINDING_USE_AFTER_SCOPE, word_scope},
+    [BAD_FOREIGN_SHARED] = {FINDING_USE_AFTER_SCOPE, word_scope},
+    [BAD_HOST] = {FINDING_HOST_POINTER, word_host},
+    [BAD_SPACE] = {FINDING_WILD_POINTER, word_space},
+    [BAD_CHANGED] = {FINDING_WILD_POINTER, word_changed},
+    [BAD_NULL] = {FINDING_WILD_POINTER, word_wild},
+    [BAD_WILD] = {FINDING_WILD_POINTER, word_wild},
+};
+
+void bad_access_report(Witness *witness, const BadAccess *bad)
+{
+    Finding *finding = witness_notice(witness, sorts[bad->badness].kind, bad->place, 0, bad->lanes);
+    if (!finding)
+        return;
+    Telling telling = {finding, bad, witness->inquiry, dialect_of(witness->inquiry->kernel),
+                       finding_text(finding, "%" PRIu64 "-byte %s", bad->size, bad->action)};
+    witness_site(witness, finding, bad->action[0] == 'r' ? "read" : "write", bad->place,
+                 bad->thread);
+    tell_chain(&telling);
+    sorts[bad->badness].word(&telling);
+    if (bad->badness <= BAD_READ_ONLY)
+        object_set_subject(finding, &bad->object, bad->offset, bad->size);
+    witness_submit(witness, finding);
+}

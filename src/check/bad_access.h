@@ -1,0 +1,55 @@
+// Words an access that cannot be carried out, with the history of its pointer.
+#pragma once
+
+#include "check/inquiry.h"
+#include "check/object.h"
+
+typedef enum {
+    BAD_BOUNDS,
+    BAD_FREED,
+    BAD_ALIGNMENT,
+    BAD_READ_ONLY,      // a write to constant memory or to the kernel's arguments
+    BAD_ENDED_FRAME,    // local memory of a function that has returned
+    BAD_FOREIGN_LOCAL,  // another thread's
+    BAD_FOREIGN_SHARED, // another block's
+    BAD_HOST,
+    BAD_SPACE,   // a good address, of another state space than the instruction's
+    BAD_CHANGED, // an instruction spoiled a good pointer: the first LINK_CHANGE
+    BAD_NULL,
+    BAD_WILD,
+} Badness;
+
+typedef enum { LINK_ARGUMENT, LINK_VARIABLE, LINK_LOAD, LINK_CHANGE } LinkKind;
+
+// One step in a pointer's history.
+typedef struct {
+    LinkKind kind;
+    uint64_t value;              // the pointer that it gave
+    uint64_t before;             // the address that was loaded from, or the value that was changed
+    Place place;                 // of a load or change
+    const PtxVariable *variable; // the variable, or the kernel's parameter
+    uint32_t offset;             // in that parameter
+} Link;
+
+enum { MOST_LINKS = 6 };
+
+typedef struct {
+    Link links[MOST_LINKS]; // the newest first
+    unsigned count;
+} Chain;
+
+typedef struct {
+    Badness badness;
+    Place place;
+    ThreadId thread;
+    const char *action; // read, write or atomic update
+    PtxSpace space;
+    uint64_t address, size;
+    unsigned lanes;         // that do the like in this instruction
+    Object object;          // for the first four sorts of badness
+    int64_t offset;         // in it
+    const char *real_space; // for BAD_SPACE and BAD_HOST: where the address does lie
+    Chain chain;
+} BadAccess;
+
+void bad_access_report(Witness *witness, const BadAccess *bad);

@@ -1,0 +1,456 @@
+// Logs accesses by line, and finds the pairs that nothing orders.
+#include "check/race.h"
+
+#include <string.h>
+
+// A line's state is its generation, then how many records it holds in place or SPILLED, then a
+// lock.
+enum { LOCKED = 1, COUNT_SHIFT = 1, GENERATION_SHIFT = 32 - GENERATION_BITS };
+enum { NEAR_RECORDS = 3, SPILLED = 4, COUNT_MASK = 7 };
+
+// The length from which a log is thinned. Global memory has many lines, so they stay short. Threads
+// that synchronize through memory need the full log to be judged exactly.
+enum { THIN_GLOBAL = 6, THIN_SHARED = 48, THIN_SYNCHRONIZING = 192 };
+
+union Line {
+    struct {
+        _Atomic uint32_t state;
+        Record near[NEAR_RECORDS];
+    };
+    struct {
+        uint32_t state, count, capacity;
+        uint32_t touched[CLASS_COUNT]; // words; may say more than the records do
+        uint32_t crowded[CLASS_COUNT];
+        Record *records;
+    } far;
+};
+
+_Static_assert(sizeof(Line) == LINE_STATE_BYTES, "a line's state is one cache line");
+
+Line *race_lines_of(Allocation *allocation)
+{
+    void *lines = atomic_load_explicit(&allocation->shadow, memory_order_acquire);
+    if (lines)
+        return lines;
+    static SpinLock mapping;
+    spin_lock(&mapping);
+    lines = allocation->shadow;
+    if (!lines) {
+        allocation->shadow_size = (allocation->size / LINE_BYTES + 2) * sizeof(Line);
+        // What has all been written once is likely to be touched all over again.
+        bool is_dense = allocation->defined.is_full && !allocation_is_host_visible(allocation);
+        allocation->shadow = lines = sparse_allocate(allocation->shadow_size, is_dense);
+    }
+    spin_unlock(&mapping);
+    return lines;
+}
+
+// Returns the line's count, and keeps other workers out until `leave`.
+ALWAYS_INLINE uint32_t enter(const Shadow *shadow, Line *line)
+{
+    uint32_t state;
+    if (shadow->span == SCOPE_DEVICE) {
+        for (unsigned attempt = 0; (state = atomic_exchange_explicit(
+                                        &line->state, LOCKED, memory_order_acquire)) == LOCKED;)
+            spin_wait(attempt++);
+    } else {
+        state = atomic_load_explicit(&line->state, memory_order_relaxed);
+    }
+    return state >> GENERATION_SHIFT == shadow->generation ? state >> COUNT_SHIFT & COUNT_MASK : 0;
+}
+
+ALWAYS_INLINE void leave(const Shadow *shadow, Line *line, uint32_t count)
+{
+    atomic_store_explicit(&line->state,
+                          shadow->generation << GENERATION_SHIFT | count << COUNT_SHIFT,
+                          memory_order_release);
+}
+
+// Judging one pair of records
+
+// An access's part in one line.
+typedef struct {
+    const Access *access;
+    Record record;
+    uint64_t line_offset;
+    const uint8_t *values, *memory; // of a plain store: by lane, and the line's bytes before it
+    bool keeps_value;               // of a strong store: memory holds its value already
+} Piece;
+
+static bool same_warp(const Record *a, const Record *b)
+{
+    return a->block == b->block && a->warp == b->warp;
+}
+
+// Whether every byte that two records of one warp share belongs to one and the same lane.
+ALWAYS_INLINE bool same_lanes(const Record *a, const Record *b)
+{
+    if (a->is_spaced != b->is_spaced)
+        return false;
+    if (!a->is_spaced)
+        return a->lanes == b->lanes && lane_count(a->lanes) == 1;
+    Spacing x = a->spacing, y = b->spacing;
+    return x.stride == y.stride &&
+           x.offset - x.first_lane * x.stride == y.offset - y.first_lane * y.stride;
+}
+
+static bool reaches(const Access *access, const Record *from, const Record *to)
+{
+    uint32_t cluster = access->warp->block->launch->cluster_size;
+    return from->strength == STRONG_IN_DEVICE ||
+           (from->strength == STRONG_IN_CLUSTER && from->block / cluster == to->block / cluster) ||
+           (from->strength == STRONG_IN_BLOCK && from->block == to->block);
+}
+
+// Whether the two may conflict in any order. Lanes that pass data through volatile shared memory
+// are formally in order and practically not; with a plain access on one side it is the reverse.
+static bool may_overlap(const Access *access, const Record *a, const Record *b)
+{
+    if (access->shadow->span != SCOPE_DEVICE && same_warp(a, b)) {
+        bool strict = access->warp->block->launch->strict;
+        if (strict ? a->is_volatile && b->is_volatile : a->is_volatile || b->is_volatile)
+            return !strict;
+    }
+    return reaches(access, a, b) && reaches(access, b, a);
+}
+
+// Those of `lanes`, in the earlier record, that every lane of the new one comes after.
+static LaneMask known_to_all(const Knowledge *knowledge, const Record *record,
+                             const Record *earlier, LaneMask lanes)
+{
+    if (earlier->block == record->block &&
+        (earlier->time < knowledge->block_floor ||
+         (earlier->warp == record->warp && earlier->time < knowledge->warp_floor)))
+        return lanes;
+    return clock_covers(knowledge->common, earlier->block, earlier->warp, lanes, earlier->time);
+}
+
+// Those that `lane` comes after in other ways.
+static LaneMask known_to_lane(const Knowledge *knowledge, const Record *record, unsigned lane,
+                              const Record *earlier, LaneMask lanes)
+{
+    LaneMask known = 0;
+    if (same_warp(record, earlier) && earlier->time < knowledge->time)
+        known = lanes & lane_bit(lane);
+    if (knowledge->informed & lane_bit(lane))
+        known |= clock_covers(knowledge->own[lane], earlier->block, earlier->warp, lanes & ~known,
+                              earlier->time);
+    return known;
+}
+
+static bool is_store(const Record *record)
+{
+    return record->writes && (record->strength == WEAK || record->is_volatile);
+}
+
+static bool stores_same_value(const Piece *piece, const Record *earlier, unsigned lane,
+                              unsigned byte, unsigned length)
+{
+    if (!is_store(&piece->record) || !is_store(earlier))
+        return false;
+    if (!piece->values)
+        return piece->keeps_value;
+    unsigned size = piece->access->size;
+    return memcmp(piece->values + (size_t)lane * size + byte % size, piece->memory + byte,
+                  length) == 0;
+}
+
+// Judges the bytes of `words` lane by lane. Returns the words in which the earlier record still has
+// to be kept, because it is not ordered before this one.
+static uint32_t judge_lanes(const Piece *piece, const Knowledge *knowledge, const Record *earlier,
+                            uint32_t words)
+{
+    const Record *record = &piece->record;
+    LaneMask all = record_lanes(earlier),
+             open = all & ~known_to_all(knowledge, record, earlier, all);
+    unsigned step =
+        record_has_whole_words(record) && record_has_whole_words(earlier) ? WORD_BYTES : 1;
+    uint32_t unordered = 0;
+    LaneMask reported = 0;
+    FOR_EACH_LANE(word, open ? words : 0) {
+        for (unsigned byte = word * WORD_BYTES; byte < (word + 1) * WORD_BYTES; byte += step) {
+            LaneMask others = record_lanes_at(earlier, byte) & open;
+            FOR_EACH_LANE(lane, others ? record_lanes_at(record, byte) & ~reported : 0) {
+                LaneMask rivals = others & ~known_to_lane(knowledge, record, lane, earlier, others);
+                if (!rivals)
+                    continue;
+                bool same_value = stores_same_value(piece, earlier, lane, byte, step);
+                if (same_value && !piece->access->warp->block->launch->strict) {
+                    unordered |= UINT32_C(1) << word;
+                    continue;
+                }
+                reported |= lane_bit(lane);
+                race_report(&(Race){piece->access, earlier, lane, first_lane(rivals),
+                                    piece->line_offset + byte, same_value});
+            }
+        }
+    }
+    return unordered;
+}
+
+// Whether each lane comes after some lane of a strong read, and so after the strong writes that it
+// observed (PTX ISA 8.9.5, the second rule of causality order).
+static bool follows_observer(const Knowledge *knowledge, const Record *record,
+                             const Record *observer)
+{
+    LaneMask lanes = record_lanes(observer);
+    if (known_to_all(knowledge, record, observer, lanes))
+        return true;
+    FOR_EACH_LANE(lane, record_lanes(record))
+        if (!known_to_lane(knowledge, record, lane, observer, lanes))
+            return false;
+    return true;
+}
+
+// A plain write stands in for what it is ordered after: whatever races with that races with it.
+ALWAYS_INLINE uint32_t words_replaced_by(const Record *record)
+{
+    if (!record->writes || record->strength != WEAK)
+        return 0;
+    if (record_has_whole_words(record))
+        return record->words;
+    Spacing spacing = record->spacing;
+    if (!record->is_spaced || spacing.stride != spacing.size)
+        return 0;
+    unsigned end = (spacing.offset + spacing.count * spacing.size) / WORD_BYTES;
+    return (uint32_t)(low_bits(end) & ~low_bits((spacing.offset + WORD_BYTES - 1) / WORD_BYTES));
+}
+
+static NEVER_INLINE void judge(const Piece *piece, Record *records, uint32_t count)
+{
+    const Access *access = piece->access;
+    const Record *record = &piece->record;
+    Knowledge knowledge = access->issued ? *access->issued : order_knowledge(access->warp);
+    uint32_t replaced = words_replaced_by(record), observed = 0;
+    for (Record *earlier = records + count; earlier-- > records;) {
+        uint32_t words = earlier->words & record->words, unordered = 0;
+        if (!words)
+            continue;
+        uint32_t open = earlier->writes && earlier->strength != WEAK ? words & ~observed : words;
+        bool is_own = same_warp(record, earlier) && earlier->time < knowledge.time &&
+                      same_lanes(record, earlier);
+        if (open && !is_own && (record->writes || earlier->writes))
+            unordered = may_overlap(access, record, earlier)
+                            ? open
+                            : judge_lanes(piece, &knowledge, earlier, open);
+        if (earlier->observes && (words & ~observed) &&
+            follows_observer(&knowledge, record, earlier))
+            observed |= words;
+        earlier->words &= ~(replaced & ~unordered);
+    }
+}
+
+// Keeping the log
+
+ALWAYS_INLINE bool classes_conflict(RecordClass a, RecordClass b)
+{
+    return ((a | b) & CLASS_WRITE) && !(a & b & CLASS_WIDE_READ);
+}
+
+// Whether a record says all that the last one does.
+ALWAYS_INLINE bool repeats(const Record *record, const Record *last)
+{
+    return record->words == last->words && record->lanes == last->lanes && !record->writes &&
+           memcmp(&record->time + 1, &last->time + 1, 2 * sizeof record->time) == 0;
+}
+
+static uint32_t drop_dead(const Shadow *shadow, Record *records, uint32_t count)
+{
+    uint32_t kept = 0;
+    for (const Record *record = records; record < records + count; record++)
+        if (record->words && (record->time >= shadow->horizon || record->block != shadow->owner))
+            records[kept++] = *record;
+    return kept;
+}
+
+static void move_log(const Shadow *shadow, Line *line, const Record *records, uint32_t count,
+                     uint32_t capacity)
+{
+    Record *moved = ARENA_ARRAY(shadow->arena, Record, capacity);
+    memcpy(moved, records, count * sizeof *records);
+    line->far.records = moved;
+    line->far.count = count;
+    line->far.capacity = capacity;
+}
+
+static void summarize(Line *line)
+{
+    memset(line->far.touched, 0, sizeof line->far.touched);
+    for (const Record *record = line->far.records; record < line->far.records + line->far.count;
+         record++)
+        line->far.touched[record_class(record)] |= record->words;
+}
+
+static NEVER_INLINE void make_room(const Shadow *shadow, Line *line)
+{
+    uint32_t capacity = line->far.capacity;
+    uint32_t count = drop_dead(shadow, line->far.records, line->far.count);
+    uint32_t limit = shadow->crowd == NEVER_APART   ? THIN_SYNCHRONIZING
+                     : shadow->span == SCOPE_DEVICE ? THIN_GLOBAL
+                                                    : THIN_SHARED;
+    if (count > capacity / 2 && capacity >= limit)
+        count = records_thin(line->far.records, count, shadow->crowd, line->far.crowded);
+    line->far.count = count;
+    if (count > capacity / 2)
+        move_log(shadow, line, line->far.records, count, 2 * capacity);
+    summarize(line);
+}
+
+static void log_far(const Piece *piece, Line *line)
+{
+    const Record *record = &piece->record;
+    RecordClass class = record_class(record);
+    uint32_t conflicting = 0;
+    for (RecordClass other = 0; other < CLASS_COUNT; other++)
+        conflicting |= classes_conflict(class, other) ? line->far.touched[other] : 0;
+    if (conflicting & record->words) {
+        judge(piece, line->far.records, line->far.count);
+        for (RecordClass other = 0; other < CLASS_COUNT; other++)
+            line->far.crowded[other] &= ~words_replaced_by(record);
+    }
+    if (class != CLASS_WRITE && !record->observes && !(record->words & ~line->far.crowded[class]))
+        return;
+    if (record->observes)
+        line->far.crowded[CLASS_WIDE_WRITE] &= ~record->words;
+    if (line->far.count && repeats(record, &line->far.records[line->far.count - 1]))
+        line->far.count--;
+    if (line->far.count == line->far.capacity)
+        make_room(piece->access->shadow, line);
+    line->far.records[line->far.count++] = *record;
+    line->far.touched[class] |= record->words;
+}
+
+// Judges a piece against a line that has records, and returns the line's new count.
+static NEVER_INLINE uint32_t log_another(const Piece *piece, Line *line, uint32_t count)
+{
+    const Shadow *shadow = piece->access->shadow;
+    const Record *record = &piece->record;
+    if (count != SPILLED) {
+        bool conflicts = false;
+        for (const Record *other = line->near; other < line->near + count; other++)
+            conflicts |= (other->words & record->words) &&
+                         classes_conflict(record_class(record), record_class(other));
+        if (conflicts)
+            judge(piece, line->near, count);
+        if (repeats(record, &line->near[count - 1]))
+            count--;
+        if (conflicts || count == NEAR_RECORDS)
+            count = drop_dead(shadow, line->near, count);
+        if (count < NEAR_RECORDS) {
+            line->near[count] = *record;
+            return count + 1;
+        }
+        move_log(shadow, line, line->near, count, 2 * NEAR_RECORDS);
+        line->far.records[line->far.count++] = *record;
+        memset(line->far.crowded, 0, sizeof line->far.crowded);
+        summarize(line);
+        return SPILLED;
+    }
+    log_far(piece, line);
+    return SPILLED;
+}
+
+ALWAYS_INLINE uint32_t log_piece(const Piece *piece, Line *line, uint32_t count)
+{
+    if (count)
+        return log_another(piece, line, count);
+    line->near[0] = piece->record;
+    return 1;
+}
+
+// Cutting runs into pieces
+
+ALWAYS_INLINE uint32_t words_between(unsigned first_byte, unsigned end_byte)
+{
+    return (uint32_t)((UINT64_C(2) << (end_byte - 1) / WORD_BYTES) -
+                      (UINT64_C(1) << first_byte / WORD_BYTES));
+}
+
+// Takes the run's lanes that lie in its first line.
+ALWAYS_INLINE Piece take_piece(const Access *access, Run *run)
+{
+    unsigned offset = run->offset % LINE_BYTES, size = access->size, stride = run->stride;
+    Piece piece = {.access = access, .record = access->record, .line_offset = run->offset - offset};
+    unsigned count = stride ? lane_count(run->lanes) : 1;
+    if (offset + (count - 1) * stride >= LINE_BYTES)
+        count = (LINE_BYTES - 1 - offset) / stride + 1;
+    unsigned first = first_lane(run->lanes);
+    LaneMask lanes = stride ? (LaneMask)((UINT64_C(1) << count) - 1) << first : run->lanes;
+    run->lanes &= ~lanes;
+    run->offset += (uint64_t)count * stride;
+
+    piece.record.words = words_between(offset, offset + (count - 1) * stride + size);
+    if (count == 1) {
+        piece.record.lanes = lanes;
+        piece.record.bytes = size < WORD_BYTES ? (2 * size - 1) << offset % WORD_BYTES : 0xf;
+        return piece;
+    }
+    piece.record.is_spaced = true;
+    piece.record.spacing = (Spacing){first, count, offset, stride, size};
+    if (stride > size && stride > WORD_BYTES) {
+        piece.record.words = 0;
+        for (unsigned step = 0; step < count; step++, offset += stride)
+            piece.record.words |= words_between(offset, offset + size);
+    }
+    return piece;
+}
+
+void race_read(const Access *access, Run run)
+{
+    const Shadow *shadow = access->shadow;
+    while (run.lanes) {
+        Piece piece = take_piece(access, &run);
+        Line *line = &shadow->lines[piece.line_offset / LINE_BYTES];
+        leave(shadow, line, log_piece(&piece, line, enter(shadow, line)));
+    }
+}
+
+// Lanes that store to one address in one instruction race with each other.
+static void judge_neighbours(const Piece *piece, uint64_t offset)
+{
+    const Access *access = piece->access;
+    LaneMask lanes = piece->record.lanes;
+    unsigned first = first_lane(lanes), size = access->size;
+    FOR_EACH_LANE(lane, lanes & ~lane_bit(first)) {
+        bool same_value = memcmp(piece->values + (size_t)lane * size,
+                                 piece->values + (size_t)first * size, size) == 0;
+        if (!same_value || access->warp->block->launch->strict)
+            race_report(&(Race){access, &piece->record, lane, first, offset, same_value});
+    }
+}
+
+void race_write(const Access *access, Run run, const uint8_t *values, uint8_t *memory)
+{
+    const Shadow *shadow = access->shadow;
+    while (run.lanes) {
+        Run part = run;
+        Piece piece = take_piece(access, &run);
+        part.lanes &= ~run.lanes;
+        piece.values = values;
+        piece.memory = memory + piece.line_offset;
+        if (!run.stride && lane_count(part.lanes) > 1)
+            judge_neighbours(&piece, part.offset);
+        Line *line = &shadow->lines[piece.line_offset / LINE_BYTES];
+        uint32_t count = log_piece(&piece, line, enter(shadow, line));
+        run_store(part, access->size, values, memory);
+        leave(shadow, line, count);
+    }
+}
+
+HeldLine race_lock(const Shadow *shadow, uint64_t offset)
+{
+    Line *line = &shadow->lines[offset / LINE_BYTES];
+    return (HeldLine){line, enter(shadow, line)};
+}
+
+void race_check_held(const Access *access, HeldLine *held, Run run, bool keeps_value)
+{
+    Piece piece = take_piece(access, &run);
+    piece.keeps_value = keeps_value;
+    held->count = log_piece(&piece, held->line, held->count);
+}
+
+void race_unlock(const Shadow *shadow, HeldLine held)
+{
+    leave(shadow, held.line, held.count);
+}

@@ -1,0 +1,214 @@
+// Words a race: who, on what, and which synchronization is missing.
+#include <inttypes.h>
+
+#include "check/describe.h"
+#include "check/dialect.h"
+#include "check/race.h"
+
+typedef struct {
+    Finding *finding;
+    const Race *race;
+    const Record *now, *earlier;
+    const PtxInstruction *instruction, *earlier_instruction;
+    const Dialect *words;
+    Distance distance;
+} Account;
+
+static bool is_atomic(const PtxInstruction *instruction)
+{
+    return instruction->opcode == PTX_ATOM || instruction->opcode == PTX_RED;
+}
+
+static const char *name_action(const Record *record, const PtxInstruction *instruction)
+{
+    if (is_atomic(instruction))
+        return "atomic update";
+    if (record->strength != WEAK && !record->is_volatile)
+        return record->writes ? "atomic write" : "atomic read";
+    return record->writes ? "write" : "read";
+}
+
+static bool on_one_line(const PtxInstruction *a, const PtxInstruction *b)
+{
+    return a == b || (a->location && b->location && a->location->line == b->location->line &&
+                      a->location->file == b->location->file);
+}
+
+static void explain_scope(const Account *account)
+{
+    finding_add_note(account->finding, "both are atomic, but at least one only within its own %s",
+                     LESSER(account->now->strength, account->earlier->strength) == STRONG_IN_BLOCK
+                         ? "block"
+                         : "cluster");
+    account->finding->help =
+        finding_text(account->finding, "give both a scope that spans the device: %s",
+                     account->words->wider_atomic);
+}
+
+static void explain_copy(const Account *account)
+{
+    finding_add_note(account->finding, "an asynchronous operation runs until its own thread has "
+                                       "waited for it; a barrier alone does not complete it");
+    account->finding->help =
+        "wait for it first (cp.async.wait_group, __pipeline_wait_prior, or its mbarrier), and then "
+        "pass a barrier before other threads touch those bytes";
+}
+
+// The threads seem to synchronize through a flag or a lock, but not well enough.
+static void explain_signal(const Account *account)
+{
+    Finding *finding = account->finding;
+    const Race *race = account->race;
+    const WarpOrder *warp = race->access->warp;
+    Site *poll = places_describe(race->access->witness->inquiry->places, finding, "signal",
+                                 warp->block->poll);
+    poll->incidental = true;
+    poll->note = "this flag, counter or lock does not order the two accesses";
+    const char *fence = account->words->fence;
+    if (order_lacks_only_fence(warp, race->lane, account->earlier->block, account->earlier->warp,
+                               race->earlier_lane, account->earlier->time))
+        finding->help = finding_text(finding,
+                                     "the other side released its work, but this side does not "
+                                     "acquire it: put %s after reading the flag",
+                                     fence);
+    else if (warp->block->launch->has_narrow_scopes && account->distance == OTHER_BLOCK)
+        finding->help = finding_text(finding,
+                                     "a fence or release for one block does not reach another: "
+                                     "both sides need a wider scope, such as %s",
+                                     fence);
+    else
+        finding->help =
+            finding_text(finding,
+                         "a relaxed atomic orders nothing but itself: put %s between the "
+                         "earlier access and setting the flag or unlocking, and another "
+                         "after reading the flag or locking",
+                         fence);
+}
+
+static void explain_missing_barrier(const Account *account, bool is_update)
+{
+    Finding *finding = account->finding;
+    const Dialect *words = account->words;
+    const char *remedy;
+    if (account->distance == OTHER_BLOCK) {
+        finding_add_note(finding,
+                         "blocks run in any order: %s does not order different blocks, and "
+                         "printing only changes the timing",
+                         words->block_barrier);
+        remedy =
+            "split the kernel between the two accesses, and do the later part in a second launch";
+    } else if (account->distance == OTHER_WARP) {
+        finding_add_note(finding, "no block barrier lies between them");
+        remedy =
+            finding_text(finding, "put %s between the two accesses, where every thread reaches it",
+                         words->block_barrier);
+    } else {
+        finding_add_note(finding, "no barrier lies between them, and the lanes of a warp need not "
+                                  "run in lockstep");
+        remedy = finding_text(finding, "put %s or %s between the two accesses", words->warp_barrier,
+                              words->block_barrier);
+    }
+    if (is_update)
+        finding->help =
+            finding_text(finding,
+                         "if threads are meant to update one element, use an atomic such "
+                         "as %s; if not, give each its own, or %s",
+                         words->atomic, remedy);
+    else if (is_atomic(account->instruction) != is_atomic(account->earlier_instruction))
+        finding->help =
+            finding_text(finding, "an atomic is safe only against other atomics: %s", remedy);
+    else
+        finding->help = remedy;
+}
+
+static bool is_asynchronous(const PtxInstruction *instruction)
+{
+    PtxOpcode opcode = instruction->opcode;
+    return opcode == PTX_CP_ASYNC || opcode == PTX_CP_ASYNC_BULK ||
+           opcode == PTX_CP_ASYNC_BULK_TENSOR || opcode == PTX_CP_REDUCE_ASYNC_BULK ||
+           opcode == PTX_CP_REDUCE_ASYNC_BULK_TENSOR || opcode == PTX_WGMMA_MMA_ASYNC;
+}
+
+static void explain(const Account *account)
+{
+    const Access *access = account->race->access;
+    const BlockOrder *block = access->warp->block;
+    const Record *now = account->now, *earlier = account->earlier;
+    if (account->race->same_value)
+        finding_add_note(account->finding,
+                         "both store the same value, which is harmless on today's GPUs");
+    if (now->strength != WEAK && earlier->strength != WEAK && account->distance == OTHER_BLOCK)
+        explain_scope(account);
+    else if ((access->issued && earlier->time >= access->issued->time) ||
+             is_asynchronous(account->earlier_instruction))
+        explain_copy(account);
+    else if (block->has_polled && block->poll != now->place && block->poll != earlier->place &&
+             (account->distance == OTHER_BLOCK || block->poll_time >= block->floor))
+        explain_signal(account);
+    else
+        explain_missing_barrier(account,
+                                on_one_line(account->instruction, account->earlier_instruction));
+}
+
+static ThreadId thread_of(const Record *record, unsigned lane)
+{
+    return (ThreadId){record->block, record->warp * WARP_SIZE + lane};
+}
+
+// Without source lines the launcher cannot merge the copies of an unrolled loop, so then all races
+// with one write count as one.
+static Finding *notice(const Race *race)
+{
+    Witness *witness = race->access->witness;
+    const Record *now = &race->access->record, *earlier = race->earlier;
+    Place first = LESSER(now->place, earlier->place), second = GREATER(now->place, earlier->place);
+    if (!witness->inquiry->kernel->instructions[0].location)
+        first = second = now->writes ? now->place : earlier->place;
+    return witness_notice(witness, FINDING_RACE, first, second, 1);
+}
+
+void race_report(const Race *race)
+{
+    const Access *access = race->access;
+    Finding *finding = access->warp->block->launch->out_of_time ? NULL : notice(race);
+    if (!finding)
+        return;
+    Witness *witness = access->witness;
+    const Record *now = &access->record, *earlier = race->earlier;
+    Account account = {
+        .finding = finding,
+        .race = race,
+        .now = now,
+        .earlier = earlier,
+        .instruction = places_instruction(witness->inquiry->places, now->place),
+        .earlier_instruction = places_instruction(witness->inquiry->places, earlier->place),
+        .words = dialect_of(witness->inquiry->kernel),
+        .distance = now->block != earlier->block       ? OTHER_BLOCK
+                    : now->warp != earlier->warp       ? OTHER_WARP
+                    : race->lane != race->earlier_lane ? OTHER_LANE
+                                                       : SAME_THREAD,
+    };
+    static const char *const whose[] = {
+        [SAME_THREAD] = "in the same thread",
+        [OTHER_LANE] = "by another lane of its warp",
+        [OTHER_WARP] = "in another warp of its block",
+        [OTHER_BLOCK] = "in another block",
+    };
+    const char *action = name_action(earlier, account.earlier_instruction);
+    finding->message = finding_text(finding, "%s of %s memory races with %s %s %s",
+                                    name_action(now, account.instruction),
+                                    access->shadow->span == SCOPE_DEVICE ? "global" : "shared",
+                                    action[0] == 'a' ? "an" : "a", action, whose[account.distance]);
+    witness_site(witness, finding, now->writes ? "write" : "read", now->place,
+                 thread_of(now, race->lane));
+    witness_site(witness, finding, earlier->writes ? "write" : "read", earlier->place,
+                 thread_of(earlier, race->earlier_lane))
+        ->note = finding_text(finding, "the other %s", action);
+    uint64_t offset = race->offset - access->object_offset;
+    finding_add_note(finding, "both access byte %" PRIu64 " of %s", offset,
+                     object_describe(finding, access->object));
+    explain(&account);
+    object_set_subject(finding, access->object, (int64_t)offset,
+                       access->size - offset % access->size);
+    witness_submit(witness, finding);
+}

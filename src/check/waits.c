@@ -1,0 +1,159 @@
+// Deadlocks, barrier divergence and wrong warp masks, in words.
+#include "check/waits.h"
+
+#include <inttypes.h>
+
+#include "check/dialect.h"
+
+void waits_add(Waits *waits, Wait wait)
+{
+    if (wait.spin)
+        wait.place = wait.spin->place;
+    for (Wait *known = waits->waits; known < waits->waits + waits->count; known++) {
+        if (known->place == wait.place) {
+            known->threads += wait.threads;
+            return;
+        }
+    }
+    // Those who wait for memory are the cause, and those at barriers mostly wait for them.
+    if (wait.kind == WAIT_IN_LOOP && waits->count && waits->waits[0].kind != WAIT_IN_LOOP) {
+        Wait first = waits->waits[0];
+        waits->waits[0] = wait;
+        wait = first;
+    }
+    if (waits->count < MOST_WAITS)
+        waits->waits[waits->count++] = wait;
+}
+
+static const char *tell_spin(Finding *finding, const Spin *spin)
+{
+    const char *object = object_describe(finding, &spin->object);
+    if (spin->is_mbarrier)
+        return finding_text(finding,
+                            "for the mbarrier at byte %" PRIu64 " of %s, which lacks %" PRIu64
+                            " arrivals and %" PRId64 " bytes",
+                            spin->offset, object, spin->value, spin->missing_bytes);
+    return finding_text(finding, "for byte %" PRIu64 " of %s to change, but it stays %" PRIu64,
+                        spin->offset, object, spin->value);
+}
+
+static const char *tell_wait(Finding *finding, const Wait *wait)
+{
+    switch (wait->kind) {
+    case WAIT_IN_LOOP:
+        return wait->spin ? tell_spin(finding, wait->spin) : "in a loop that changes nothing";
+    case WAIT_AT_BARRIER:
+        if (!wait->expected)
+            return "for the rest of the block";
+        return finding_text(finding, "at barrier %u, which expects %u threads and has %u",
+                            wait->barrier, wait->expected, wait->arrived);
+    case WAIT_FOR_LANES:
+        return "for other lanes of the warp";
+    case WAIT_FOR_CLUSTER:
+        break;
+    }
+    return "for the rest of the cluster";
+}
+
+static const char *advise_deadlock(const Waits *waits)
+{
+    const Wait *first = &waits->waits[0];
+    if (first->kind != WAIT_IN_LOOP)
+        return "every thread that a barrier expects has to arrive, as often as the others wait: "
+               "check "
+               "the thread counts and the loops around it";
+    if (!first->spin)
+        return "nothing in this loop can end it: if it waits for memory to change, read that "
+               "memory "
+               "atomically or as volatile, or the compiler reads it only once";
+    if (first->spin->is_mbarrier)
+        return "make the mbarrier's count and expected bytes match the arrivals and copies of one "
+               "phase";
+    if (waits->unstarted_blocks)
+        return "if these blocks wait for later ones, use a smaller grid with a cooperative launch, "
+               "or "
+               "a second launch; if for a lock, release it on every path";
+    return "no thread that could change it is still running: release a lock on every path, "
+           "including "
+           "early returns, and set a flag before anything that waits for its readers";
+}
+
+void waits_report_deadlock(Witness *witness, const Waits *waits)
+{
+    const Wait *first = &waits->waits[0];
+    Finding *finding = witness_notice(witness, FINDING_DEADLOCK, first->place, 0, 1);
+    finding->message =
+        waits->seconds
+            ? finding_text(finding, "no thread has made progress for %u seconds", waits->seconds)
+            : "the launch can never end: all of its remaining threads wait";
+    for (const Wait *wait = first; wait < first + waits->count; wait++) {
+        Site *site = witness_site(witness, finding, "waits", wait->place, wait->thread);
+        site->note = finding_text(finding, "%s here %s",
+                                  wait->threads == 1 ? "this thread waits" : "threads wait",
+                                  tell_wait(finding, wait));
+    }
+    if (waits->unstarted_blocks)
+        finding_add_note(finding,
+                         "%u more blocks cannot start until these end, since the device is full",
+                         waits->unstarted_blocks);
+    if (first->spin)
+        object_set_subject(finding, &first->spin->object, (int64_t)first->spin->offset, 1);
+    finding->help = advise_deadlock(waits);
+    witness_submit(witness, finding);
+}
+
+void waits_report_divergence(Witness *witness, Wait first, Wait second)
+{
+    Finding *finding =
+        witness_notice(witness, FINDING_BARRIER_DIVERGENCE, LESSER(first.place, second.place),
+                       GREATER(first.place, second.place), 1);
+    if (!finding)
+        return;
+    finding->message = "threads of one block wait at different barriers";
+    witness_site(witness, finding, "waits", first.place, first.thread);
+    witness_site(witness, finding, "waits", second.place, second.thread)->note =
+        "meanwhile others wait here";
+    finding->help =
+        finding_text(finding,
+                     "all threads of a block must reach the same %s: move it out of the "
+                     "branch, and give a loop around it the same number of rounds in all",
+                     dialect_of(witness->inquiry->kernel)->block_barrier);
+    witness_submit(witness, finding);
+}
+
+static const char mask_help[] =
+    "the mask has a bit for each lane and must name exactly the lanes that make the call: "
+    "0xffffffff "
+    "for a whole warp, or the result of a ballot taken before the branch";
+
+void waits_report_outsiders(Witness *witness, Wait wait, LaneMask mask)
+{
+    Finding *finding = witness_notice(witness, FINDING_WARP_SYNC, wait.place, 0, wait.threads);
+    if (!finding)
+        return;
+    finding->message = finding_text(
+        finding, "lane %u makes a warp-level call with the mask 0x%08x, which leaves it out",
+        wait.thread.thread % WARP_SIZE, mask);
+    witness_site(witness, finding, "called", wait.place, wait.thread);
+    finding->help = mask_help;
+    witness_submit(witness, finding);
+}
+
+void waits_report_absentees(Witness *witness, Wait wait, LaneMask mask, LaneMask absent,
+                            Wait elsewhere)
+{
+    Finding *finding = witness_notice(witness, FINDING_WARP_SYNC, wait.place, 1, wait.threads);
+    if (!finding)
+        return;
+    finding->message = finding_text(
+        finding,
+        "a warp-level call with the mask 0x%08x waits for lanes that never make it (0x%08x)", mask,
+        absent);
+    witness_site(witness, finding, "waits", wait.place, wait.thread);
+    Site *site = witness_site(witness, finding, "waits", elsewhere.place, elsewhere.thread);
+    site->incidental = true;
+    site->note = elsewhere.place == wait.place ? "those lanes make it with another mask"
+                                               : "those lanes wait here instead";
+    finding->help = mask_help;
+    witness_submit(witness, finding);
+}

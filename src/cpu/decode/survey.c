@@ -1,0 +1,132 @@
+// Reads a kernel's instructions for what it cannot do, so that the checks can skip work.
+#include "cpu/decode/decoder.h"
+
+Scope scope_of(const PtxInstruction *instruction, Scope fallback)
+{
+    if (ptx_has(instruction, PTX_MOD_CTA))
+        return SCOPE_BLOCK;
+    if (ptx_has(instruction, PTX_MOD_CLUSTER))
+        return SCOPE_CLUSTER;
+    bool is_wide = ptx_has(instruction, PTX_MOD_GPU) || ptx_has(instruction, PTX_MOD_SYS) ||
+                   ptx_has(instruction, PTX_MOD_GL);
+    return is_wide ? SCOPE_DEVICE : fallback;
+}
+
+static bool acquires_or_releases(const PtxInstruction *instruction)
+{
+    return ptx_has(instruction, PTX_MOD_ACQUIRE) || ptx_has(instruction, PTX_MOD_RELEASE) ||
+           ptx_has(instruction, PTX_MOD_ACQ_REL);
+}
+
+bool is_strong(const PtxInstruction *instruction)
+{
+    PtxOpcode opcode = instruction->opcode;
+    if (opcode != PTX_LD && opcode != PTX_ST)
+        return opcode == PTX_ATOM || opcode == PTX_RED;
+    return ptx_has(instruction, PTX_MOD_VOLATILE) || ptx_has(instruction, PTX_MOD_RELAXED) ||
+           acquires_or_releases(instruction);
+}
+
+static void survey_order(Program *program, const PtxInstruction *instruction)
+{
+    PtxOpcode opcode = instruction->opcode;
+    const PtxRow *row = ptx_row(opcode);
+    bool is_fence =
+        (opcode == PTX_FENCE || opcode == PTX_MEMBAR) && !ptx_has(instruction, PTX_MOD_PROXY);
+    if (is_fence || (is_strong(instruction) && acquires_or_releases(instruction))) {
+        program->synchronizes = true;
+        program->has_narrow_scopes |= scope_of(instruction, SCOPE_DEVICE) != SCOPE_DEVICE;
+    }
+    program->has_strong_writes |= is_strong(instruction) && row->writes_memory;
+    if (opcode == PTX_BAR || opcode == PTX_BARRIER) {
+        unsigned without_count = ptx_has(instruction, PTX_MOD_RED) ? 3 : 1;
+        program->has_partial_barriers |= instruction->operand_count > without_count;
+    }
+    bool is_immediate = opcode == PTX_LD || opcode == PTX_LDU || opcode == PTX_ST ||
+                        opcode == PTX_ATOM || opcode == PTX_RED || opcode == PTX_LDMATRIX ||
+                        opcode == PTX_STMATRIX || opcode == PTX_WMMA_LOAD ||
+                        opcode == PTX_WMMA_STORE || row->family == PTX_SAMPLES;
+    program->has_asynchronous_operations |=
+        (row->reads_memory || row->writes_memory) && !is_immediate;
+}
+
+static void add_written_base(Program *program, WrittenBase base)
+{
+    FOR_EACH_ITEM(known, &program->written)
+        if (known->variable == base.variable && known->offset == base.offset)
+            return;
+    LIST_ADD(&program->written, base);
+}
+
+static void survey_write(Program *program, const Code *code, const PtxInstruction *instruction)
+{
+    PtxSpace space = instruction->spaces[0];
+    if (!ptx_row(instruction->opcode)->writes_memory ||
+        ptx_row(instruction->opcode)->family == PTX_ORDERS ||
+        (space != PTX_SPACE_GENERIC && space != PTX_SPACE_GLOBAL))
+        return;
+    const PtxOperand *address = ptx_address_operand(instruction, 0);
+    PtxPointer pointer = ptx_operand_pointer(code->pointers, address);
+    // Surfaces and tensor maps name their memory through a handle.
+    program->writes_anywhere |= !pointer.count || address->count > 1;
+    for (const PtxOrigin *origin = pointer.origins; origin < pointer.origins + pointer.count;
+         origin++) {
+        if (origin->kind == PTX_ORIGIN_VARIABLE && origin->variable->space != PTX_SPACE_GLOBAL)
+            continue;
+        if (origin->kind == PTX_ORIGIN_VARIABLE ||
+            (origin->kind == PTX_ORIGIN_PARAMETER && code->function->is_kernel))
+            add_written_base(program, (WrittenBase){origin->variable, origin->offset});
+        else
+            program->writes_anywhere = true;
+    }
+}
+
+void survey_program(Program *program)
+{
+    const PtxKernel *kernel = program->kernel;
+    unsigned dynamic_arrays = 0;
+    for (uint32_t at = 0; at < kernel->shared_count; at++)
+        dynamic_arrays += kernel->shared[at].variable->is_dynamic;
+    program->has_dynamic_shared = dynamic_arrays > 0;
+    program->has_rival_views = dynamic_arrays > 1;
+    for (const Code *code = program->codes; code < program->codes + kernel->function_count;
+         code++) {
+        for (uint32_t at = 0; code->flow && at < code->function->instruction_count; at++) {
+            survey_order(program, &code->function->instructions[at]);
+            survey_write(program, code, &code->function->instructions[at]);
+        }
+    }
+}
+
+// Returns whether it marked any register for the first time.
+static bool mark_inputs(bool *steers, const PtxInstruction *instruction)
+{
+    const PtxOperand *leaves[PTX_MOST_LEAVES];
+    uint32_t count = ptx_leaves(instruction, leaves);
+    bool matters = instruction->opcode == PTX_SETP ||
+                   ptx_row(instruction->opcode)->family == PTX_BRANCHES ||
+                   (instruction->opcode == PTX_ST && instruction->spaces[0] == PTX_SPACE_PARAM);
+    for (uint32_t at = 0; at < count; at++)
+        matters |= leaves[at]->kind == PTX_OPERAND_REGISTER && leaves[at]->is_written &&
+                   steers[leaves[at]->index];
+    bool is_news = false;
+    for (uint32_t at = 0; matters && at < count; at++) {
+        if (leaves[at]->kind == PTX_OPERAND_REGISTER && leaves[at]->is_read &&
+            !steers[leaves[at]->index])
+            is_news = steers[leaves[at]->index] = true;
+    }
+    return is_news;
+}
+
+bool *survey_steering(Arena *arena, const PtxFunction *function)
+{
+    bool *steers = ARENA_ARRAY(arena, bool, function->register_count);
+    for (uint32_t at = 0; at < function->register_count; at++)
+        steers[at] = function->registers[at].type == PTX_PRED;
+    for (bool is_news = true; is_news;) {
+        is_news = false;
+        for (uint32_t at = function->instruction_count; at-- > 0;)
+            is_news |= mark_inputs(steers, &function->instructions[at]);
+    }
+    return steers;
+}

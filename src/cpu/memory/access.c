@@ -1,0 +1,255 @@
+// Splits an access by the objects that it goes to, and passes each part to the checks.
+#include "cpu/memory/access.h"
+
+#include "cpu/memory/definedness.h"
+#include "cpu/memory/fault.h"
+#include "cpu/memory/local.h"
+#include "cpu/memory/trail.h"
+#include "cpu/warp.h"
+
+void request_prepare(Request *request, const Worker *worker, const AccessSite *site, int64_t offset)
+{
+    const void *base = slot_data(&worker->registers, site->address);
+    request->site = site;
+    request->place = worker->frame->path->first_place + site->instruction;
+    request->lanes = worker->registers.active;
+    request->issued = NULL;
+    for (unsigned lane = 0; site->has_wide_address && lane < WARP_SIZE; lane++)
+        request->addresses[lane] = ((const uint64_t *)base)[lane] + (uint64_t)offset;
+    for (unsigned lane = 0; !site->has_wide_address && lane < WARP_SIZE; lane++)
+        request->addresses[lane] = (uint32_t)(((const uint32_t *)base)[lane] + (uint32_t)offset);
+}
+
+// Those of `lanes` that the region has room for.
+static LaneMask lanes_within(const Region *region, const Request *request, LaneMask lanes,
+                             Spread *spread)
+{
+    unsigned size = request->site->size;
+    if (region_spread(region, spread, request->addresses, true, 0, lanes, size))
+        return lanes;
+    LaneMask within = 0;
+    FOR_EACH_LANE(lane, lanes) {
+        uint64_t address = request->addresses[lane];
+        within |=
+            address - region->address < region->span && address % size == 0 ? lane_bit(lane) : 0;
+    }
+    region_spread(region, spread, request->addresses, true, 0, within, size);
+    return within;
+}
+
+// Another thread may free a heap block, and another block of the cluster may end, at any time.
+static bool may_vanish(const Worker *worker, const Region *region)
+{
+    if (region->object.kind == OBJECT_ALLOCATION)
+        return region->object.allocation->kind == ALLOCATION_HEAP;
+    return region->object.kind == OBJECT_SHARED && region->block != worker->block;
+}
+
+bool access_visit(Worker *worker, const Request *request, Visitor visitor, void *argument)
+{
+    const AccessSite *site = request->site;
+    Region *region = &worker->regions[site->region];
+    for (LaneMask lanes = request->lanes; lanes;) {
+        unsigned lane = first_lane(lanes);
+        uint64_t address = request->addresses[lane];
+        if (address - region->address >= region->span || address % site->size) {
+            Target target = target_of(worker, site->space, address, lane);
+            if (!target_allows(&target, site->size, site->record.writes) || address % site->size) {
+                lanes &= ~fault_bad_access(worker, request, lanes);
+                if (grid_has_failed(worker->grid))
+                    return false;
+                continue;
+            }
+            if (target.frame) {
+                if (visitor.visit_local)
+                    visitor.visit_local(worker, request, target.frame,
+                                        (uint32_t)biased_offset((uint32_t)address), lane, argument);
+                lanes &= ~lane_bit(lane);
+                continue;
+            }
+            region_fill(worker, region, site, request->place, &target, address);
+        }
+        Spread spread;
+        lanes &= ~lanes_within(region, request, lanes, &spread);
+        if (visitor.visit)
+            visitor.visit(worker, request, region, &spread, argument);
+        if (!site->region || may_vanish(worker, region))
+            region_clear(worker, region);
+    }
+    return true;
+}
+
+// Telling the checks
+
+Access access_for_races(Worker *worker, const AccessSite *site, Place place, const Region *region)
+{
+    const WarpOrder *order = worker->warp->order;
+    Access access = {.witness = &worker->witness,
+                     .warp = order,
+                     .shadow = region->shadow,
+                     .object = &region->object,
+                     .object_offset = region->shadow_offset,
+                     .size = site->size,
+                     .record = site->record};
+    access.record.time = order->block->time;
+    access.record.block = order->block->id;
+    access.record.place = place;
+    access.record.warp = order->index;
+    if (site->record.strength != WEAK) {
+        bool is_suspect = site->record.is_volatile && worker->grid->order.strict && region->block;
+        access.record.is_wide = site->record.strength > region->shadow->span && !is_suspect;
+    }
+    return access;
+}
+
+static void note_footprint(Region *region, const Spread *spread, unsigned size)
+{
+    FOR_EACH_RUN(run, spread, size) {
+        region->first_touched = LESSER(region->first_touched, region->start + run.offset);
+        run_add_to_set(run, size, region->start, region->touched);
+    }
+    region->end_touched = GREATER(region->end_touched, region->start + spread->highest + size);
+}
+
+static void note_views(Worker *worker, const AccessSite *site, Place place, const Region *region,
+                       const Spread *spread)
+{
+    FOR_EACH_LANE(lane, spread->lanes) {
+        ViewAccess access = {trail_view(worker, site, region->object.variable, lane), place,
+                             thread_of(worker->warp, lane), spread->offsets[lane], site->size};
+        if (!site->record.writes || site->signal.is_atomic)
+            aliasing_read(region->block->aliasing, &access);
+        if (site->record.writes)
+            aliasing_write(region->block->aliasing, &access);
+    }
+}
+
+void access_note(Worker *worker, const AccessSite *site, Place place, Region *region,
+                 const Spread *spread)
+{
+    if (region->touched)
+        note_footprint(region, spread, site->size);
+    if (region->block && region->block->aliasing && region->object.variable->is_dynamic)
+        note_views(worker, site, place, region, spread);
+}
+
+static void check_read(Worker *worker, const AccessSite *site, Place place, const Region *region,
+                       const Spread *spread, const Knowledge *issued)
+{
+    Access access = access_for_races(worker, site, place, region);
+    access.issued = issued;
+    uint64_t start = region->shadow_offset + region->start;
+    FOR_EACH_RUN(run, spread, site->size) {
+        run.offset += start;
+        race_read(&access, run);
+    }
+}
+
+static void defer(Worker *worker, const AccessSite *site, const Region *region,
+                  const Spread *spread)
+{
+    uint64_t *addresses = slot_data(&worker->registers, site->deferred_addresses);
+    FOR_EACH_LANE(lane, spread->lanes)
+        addresses[lane] = region->address + spread->offsets[lane];
+    *(LaneMask *)slot_data(&worker->registers, site->deferred_lanes) |= spread->lanes;
+}
+
+void access_watch_read(Worker *worker, const AccessSite *site, Place place, Region *region,
+                       const Spread *spread, const Knowledge *issued)
+{
+    access_note(worker, site, place, region, spread);
+    if (!region->shadow || site->is_exempt)
+        return;
+    if (site->is_deferred)
+        defer(worker, site, region, spread);
+    else
+        check_read(worker, site, place, region, spread, issued);
+}
+
+static void visit_deferred(Worker *worker, const Request *request, Region *region,
+                           const Spread *spread, void *unused)
+{
+    (void)unused;
+    if (region->shadow)
+        check_read(worker, request->site, request->place, region, spread, NULL);
+}
+
+const Op *access_check_deferred(Registers *registers, const Op *op)
+{
+    Worker *worker = worker_of(registers);
+    const AccessSite *site = op->access;
+    LaneMask *pending = slot_data(registers, site->deferred_lanes),
+             lanes = *pending & registers->active;
+    if (!lanes)
+        return op + 1;
+    *pending &= ~lanes;
+    Request request = {site, worker->frame->path->first_place + site->instruction, lanes};
+    memcpy(request.addresses, slot_data(registers, site->deferred_addresses),
+           sizeof request.addresses);
+    access_visit(worker, &request, (Visitor){visit_deferred}, NULL);
+    return op + 1;
+}
+
+// Moving data
+
+void access_store(Worker *worker, const AccessSite *site, Place place, Region *region,
+                  const Spread *spread, const uint8_t *values, const Knowledge *issued)
+{
+    unsigned size = site->size;
+    bool is_defined = region_is_defined(region, spread, size);
+    worker_count_change(worker, !region->block);
+    if (region->touched || (region->block && region->block->aliasing))
+        access_note(worker, site, place, region, spread);
+    Access access;
+    if (region->shadow) {
+        access = access_for_races(worker, site, place, region);
+        access.issued = issued;
+    }
+    uint64_t start = region->shadow_offset + region->start;
+    FOR_EACH_RUN(run, spread, size) {
+        if (!is_defined)
+            definedness_mark(region, run, size);
+        if (region->shadow)
+            race_write(&access, (Run){run.offset + start, run.lanes, run.stride}, values,
+                       region->bytes - start);
+        else
+            run_store(run, size, values, region->bytes);
+    }
+}
+
+static void read_region(Worker *worker, const Request *request, Region *region,
+                        const Spread *spread, void *argument)
+{
+    Parcel *parcel = argument;
+    unsigned size = request->site->size;
+    if (access_is_watched(region, worker->block->phase.reads))
+        access_watch_read(worker, request->site, request->place, region, spread, request->issued);
+    FOR_EACH_LANE(lane, spread->lanes)
+        copy_value(parcel->values + (size_t)lane * size, region->bytes + spread->offsets[lane],
+                   size);
+    if (!definedness_holds(region, spread, size))
+        definedness_read(worker, request, region, spread, parcel);
+}
+
+static void write_region(Worker *worker, const Request *request, Region *region,
+                         const Spread *spread, void *argument)
+{
+    const Parcel *parcel = argument;
+    access_store(worker, request->site, request->place, region, spread, parcel->values,
+                 request->issued);
+    if (parcel->tainted & spread->lanes)
+        definedness_write(worker, request, region, spread, parcel);
+}
+
+bool access_read(Worker *worker, const Request *request, Parcel *parcel)
+{
+    parcel->tainted = 0;
+    if (worker->grid->keeps_going)
+        memset(parcel->values, 0, sizeof parcel->values);
+    return access_visit(worker, request, (Visitor){read_region, local_read_lane}, parcel);
+}
+
+bool access_write(Worker *worker, const Request *request, const Parcel *parcel)
+{
+    return access_visit(worker, request, (Visitor){write_region, local_write_lane}, (void *)parcel);
+}

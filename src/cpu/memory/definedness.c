@@ -1,0 +1,126 @@
+// Shared memory has a mask of undefined bits for each byte. Global memory has one bit for each
+// byte, so a byte that is defined in part counts as defined there.
+#include "cpu/memory/definedness.h"
+
+void definedness_mark(Region *region, Run run, unsigned size)
+{
+    static const uint8_t zeroes[WARP_SIZE * LARGEST_ACCESS];
+    if (region->undefined)
+        run_store(run, size, zeroes, region->undefined);
+    else
+        run_add_to_set(run, size, region->start, region->defined);
+}
+
+// Arrays tend to be filled before they are read, so one look at each byte serves all later loads.
+static void extend_defined_part(Region *region)
+{
+    uint32_t end = *region->defined_up_to, size = (uint32_t)region->object.size;
+    while (end + CHUNK_BYTES <= size &&
+           chunk_is_zero(*(const WordChunk *)(region->undefined + end)))
+        end += CHUNK_BYTES;
+    while (end < size && !region->undefined[end])
+        end++;
+    *region->defined_up_to = end;
+}
+
+static bool is_defined_at(const Region *region, uint32_t offset, unsigned size)
+{
+    if (region->undefined)
+        return !any_bits(region->undefined + offset, size);
+    return byte_set_bits(region->defined, region->start + offset, size) == low_bits(size);
+}
+
+static bool is_range_defined(const Region *region, uint32_t offset, uint32_t length)
+{
+    if (!region->undefined)
+        return byte_set_has_all(region->defined, region->start + offset, length);
+    WordChunk bits = {0};
+    for (; length >= CHUNK_BYTES; offset += CHUNK_BYTES, length -= CHUNK_BYTES)
+        bits |= *(const WordChunk *)(region->undefined + offset);
+    return chunk_is_zero(bits) && (!length || is_defined_at(region, offset, length));
+}
+
+bool definedness_inspect(Region *region, const Spread *spread, unsigned size)
+{
+    if (region->undefined) {
+        if (!region->undefined[*region->defined_up_to])
+            extend_defined_part(region);
+        if (region_is_defined(region, spread, size))
+            return true;
+    }
+    FOR_EACH_RUN(run, spread, size) {
+        if (run.stride == size && lane_count(run.lanes) > 1) {
+            if (!is_range_defined(region, (uint32_t)run.offset, lane_count(run.lanes) * size))
+                return false;
+            continue;
+        }
+        FOR_EACH_LANE(lane, run.stride ? run.lanes : lane_bit(first_lane(run.lanes)))
+            if (!is_defined_at(region, spread->offsets[lane], size))
+                return false;
+    }
+    return true;
+}
+
+// Names the word of shared memory that holds byte `offset` of the region.
+static uint64_t cell_of(const Region *region, uint32_t offset)
+{
+    return UINT64_C(1) << 63 | (uint64_t)region->block->order.id << 32 |
+           (region->shadow_offset + offset) / 4;
+}
+
+void definedness_read(Worker *worker, const Request *request, const Region *region,
+                      const Spread *spread, Parcel *parcel)
+{
+    unsigned size = request->site->size;
+    FOR_EACH_LANE(lane, spread->lanes) {
+        uint32_t offset = spread->offsets[lane];
+        if (is_defined_at(region, offset, size))
+            continue;
+        uint8_t *undefined = parcel->undefined + (size_t)lane * size;
+        uint64_t defined =
+            region->undefined ? 0 : byte_set_bits(region->defined, region->start + offset, size);
+        for (unsigned at = 0; at < size; at++)
+            undefined[at] = region->undefined   ? region->undefined[offset + at]
+                            : defined >> at & 1 ? 0
+                                                : 0xff;
+        for (const uint8_t *byte = undefined; !*byte && byte < undefined + size - 1; byte++)
+            offset++;
+        parcel->tainted |= lane_bit(lane);
+        if (!region->undefined ||
+            !taint_recall(&worker->sources, cell_of(region, offset), &parcel->taints[lane]))
+            parcel->taints[lane] = taint_of_load(&worker->sources, request->place, &region->object,
+                                                 region->start + offset);
+    }
+}
+
+static void write_shared(Worker *worker, Region *region, uint32_t offset, const uint8_t *undefined,
+                         unsigned size, Taint taint)
+{
+    memcpy(region->undefined + offset, undefined, size);
+    *region->defined_up_to = LESSER(*region->defined_up_to, offset);
+    for (unsigned at = 0; at < size; at += 4)
+        taint_remember(&worker->sources, cell_of(region, offset + at), taint);
+}
+
+void definedness_write(Worker *worker, const Request *request, Region *region, const Spread *spread,
+                       const Parcel *parcel)
+{
+    unsigned size = request->site->size;
+    FOR_EACH_LANE(lane, spread->lanes & parcel->tainted) {
+        const uint8_t *undefined = parcel->undefined + (size_t)lane * size;
+        uint32_t offset = spread->offsets[lane];
+        Taint taint = parcel->taints[lane];
+        if (region->undefined) {
+            write_shared(worker, region, offset, undefined, size, taint);
+        } else if (taint.is_computed || worker->sources.all.items[taint.source].is_absent_lane) {
+            undefined_report(&worker->witness, &worker->sources, taint, USE_STORE, request->place,
+                             thread_of(worker->warp, lane), 1);
+        } else if (region->defined) {
+            map_put(&worker->written, (uintptr_t)region->object.allocation,
+                    (void *)region->object.allocation);
+            for (unsigned at = 0; at < size; at++)
+                if (undefined[at] == 0xff)
+                    byte_set_remove(region->defined, region->start + offset + at, 1);
+        }
+    }
+}

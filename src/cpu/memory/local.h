@@ -1,0 +1,37 @@
+// Local memory, and the parameters of calls, which live there too.
+#pragma once
+
+#include "cpu/memory/access.h"
+
+// Whether a load or store names a variable of the running frame and stays inside it, so that it
+// needs no address. `offset`, which may be NULL, gets its place in the frame.
+bool local_is_direct(const Code *code, const PtxInstruction *instruction, int64_t *offset);
+
+// For those; the op's offset is that place.
+Handler local_load_direct, local_store_direct;
+
+// For addresses that are expected to be local.
+Handler local_load, local_store;
+
+// Carry the op out if all lanes use one offset in a frame of their own.
+bool local_try_load(Worker *worker, const Op *op);
+bool local_try_store(Worker *worker, const Op *op);
+
+// The address of the op's offset in the running frame, into its first slot, whose width is the
+// second.
+Handler local_take_address;
+
+Handler local_alloca, local_save_stack, local_restore_stack;
+
+// Visitors whose argument is a parcel.
+void local_read_lane(Worker *worker, const Request *request, Frame *frame, uint32_t offset,
+                     unsigned lane, void *parcel);
+void local_write_lane(Worker *worker, const Request *request, Frame *frame, uint32_t offset,
+                      unsigned lane, void *parcel);
+
+void local_copy_variable(Worker *worker, Frame *to, const PtxVariable *to_variable,
+                         const Frame *from, const PtxVariable *from_variable, LaneMask lanes);
+
+// The first eight bytes, at most, of a variable of the running frame.
+uint64_t local_get(const Frame *frame, const PtxVariable *variable, unsigned lane);
+void local_set(Frame *frame, const PtxVariable *variable, unsigned lane, uint64_t value);

@@ -1,0 +1,366 @@
+// For each location, a strong access moves its value, passes on what was released through it, and
+// is checked for races, all in one step as other workers see it.
+#include "cpu/memory/strong.h"
+
+#include "cpu/compute/compute.h"
+#include "cpu/memory/definedness.h"
+#include "cpu/memory/local.h"
+#include "cpu/memory/parcel.h"
+#include "cpu/stall.h"
+#include "cpu/taint.h"
+
+typedef struct {
+    PtxModifier operation;
+    PtxType type; // of an element
+    const Operand *operand, *swap;
+} Atomic;
+
+// One instruction's execution.
+typedef struct {
+    const Atomic *atomic; // NULL for a load or store
+    Parcel given, swap, old;
+    uint64_t seen; // a hash of the addresses and values that were read
+    Spin spin;
+    bool is_global, is_host_visible;
+} Step;
+
+// Computes one lane's new value. Both are `size` bytes.
+static void combine(const AccessSite *site, const Step *step, unsigned lane, bool in_shared,
+                    const uint8_t *old, uint8_t *result)
+{
+    const uint8_t *given = step->given.values + (size_t)lane * site->size;
+    const uint8_t *swap = step->swap.values + (size_t)lane * site->size;
+    PtxModifier operation = step->atomic ? step->atomic->operation : PTX_MOD_EXCH;
+    if (operation == PTX_MOD_EXCH || operation == PTX_MOD_CAS) {
+        bool is_swap = operation == PTX_MOD_CAS;
+        copy_value(result,
+                   !is_swap                              ? given
+                   : memcmp(old, given, site->size) == 0 ? swap
+                                                         : old,
+                   site->size);
+        return;
+    }
+    for (unsigned at = 0, size = site->element_size; at < site->size; at += size) {
+        uint64_t value = compute_atomic(operation, step->atomic->type, in_shared,
+                                        parcel_element(old + at, size, false),
+                                        parcel_element(given + at, size, false), 0);
+        copy_value(result + at, &value, LESSER(size, sizeof value));
+    }
+}
+
+// The host's own atomics take no lock of ours, so memory is changed by a real compare-and-swap. On
+// failure `expected` gets the value that is there.
+static bool replace(uint8_t *memory, void *expected, const void *wanted, unsigned size)
+{
+    uint64_t value = 0;
+    memcpy(&value, wanted, LESSER(size, sizeof value));
+#define SWAP(Type)                                                                    \
+    __atomic_compare_exchange_n((Type *)memory, (Type *)expected, (Type)value, false, \
+                                __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)
+    switch (size) {
+    case 1:
+        return SWAP(uint8_t);
+    case 2:
+        return SWAP(uint16_t);
+    case 4:
+        return SWAP(uint32_t);
+    case 8:
+        return SWAP(uint64_t);
+    default:
+        memcpy(memory, wanted, size);
+        return true;
+    }
+#undef SWAP
+}
+
+// Returns whether the value changed.
+static bool update(const AccessSite *site, Step *step, const Region *region, uint8_t *memory,
+                   unsigned lane)
+{
+    unsigned size = site->size;
+    uint8_t *old = step->old.values + (size_t)lane * size, result[LARGEST_ACCESS];
+    copy_value(old, memory, size);
+    do {
+        combine(site, step, lane, region->block, old, result);
+        if (memcmp(old, result, size) == 0)
+            return false;
+    } while (step->is_host_visible && !replace(memory, old, result, size));
+    if (!step->is_host_visible)
+        copy_value(memory, result, size);
+    return true;
+}
+
+static void synchronize(Worker *worker, const AccessSite *site, const Region *region,
+                        uint32_t offset, LaneMask lanes, bool is_write)
+{
+    for (unsigned at = 0; at < site->size; at += site->element_size) {
+        uint64_t location = region->block ? (uint64_t)region->block->rank << 32 |
+                                                (region->shadow_offset + offset + at)
+                                          : region->address + offset + at;
+        Releases *releases = region->block ? &region->block->cluster->releases
+                                           : order_global_releases(&worker->grid->order, location);
+        if (is_write)
+            order_write(worker->warp->order, first_lane(lanes), releases, location, site->signal);
+        else
+            order_read(worker->warp->order, lanes, releases, location, site->signal);
+    }
+}
+
+// Where the race check holds no lock on a line of global memory, one of these stands in.
+static SpinLock *lock_for(uint64_t address)
+{
+    static struct {
+        _Alignas(64) SpinLock lock;
+    } locks[256];
+    return &locks[scramble(address / LINE_BYTES) % COUNT_OF(locks)].lock;
+}
+
+static void report_undefined_target(Worker *worker, const Request *request, Step *step,
+                                    Region *region, unsigned lane, uint32_t offset)
+{
+    Spread spread = {.lanes = lane_bit(lane), .highest = offset};
+    spread.offsets[lane] = offset;
+    unsigned size = request->site->size;
+    if (!worker->grid->checks_init || definedness_inspect(region, &spread, size))
+        return;
+    definedness_read(worker, request, region, &spread, &step->old);
+    if (!step->atomic || step->atomic->operation == PTX_MOD_EXCH)
+        return;
+    // A swap may update part of a word whose other bytes nobody has written.
+    step->old.tainted &= ~lane_bit(lane);
+    if (step->atomic->operation != PTX_MOD_CAS ||
+        !memchr(step->old.undefined + (size_t)lane * size, 0, size))
+        undefined_report(&worker->witness, &worker->sources, step->old.taints[lane], USE_ATOMIC,
+                         request->place, thread_of(worker->warp, lane), 1);
+}
+
+// `lanes` all use one address, and are one lane if the access writes. `access` is NULL if there is
+// nothing to check.
+static void access_location(Worker *worker, const Request *request, Step *step, Region *region,
+                            const Access *access, uint32_t offset, LaneMask lanes, bool is_defined)
+{
+    const AccessSite *site = request->site;
+    unsigned lane = first_lane(lanes), size = site->size;
+    uint64_t shadow_offset = region->shadow_offset + region->start + offset;
+    bool synchronizes = worker->grid->program->synchronizes && worker->grid->checks_races,
+         has_changed = false;
+    HeldLine held;
+    if (access)
+        held = race_lock(region->shadow, shadow_offset);
+    else if (step->is_global)
+        spin_lock(lock_for(region->address + offset));
+
+    if (!is_defined && (step->atomic || !site->record.writes))
+        FOR_EACH_LANE(reader, lanes)
+            report_undefined_target(worker, request, step, region, reader, offset);
+    if (site->record.writes)
+        has_changed = update(site, step, region, region->bytes + offset, lane);
+    else
+        FOR_EACH_LANE(reader, lanes)
+            copy_value(step->old.values + (size_t)reader * size, region->bytes + offset, size);
+    if (!is_defined && site->record.writes)
+        definedness_mark(region, (Run){offset, lanes, 0}, size);
+    if (synchronizes)
+        synchronize(worker, site, region, offset, lanes, false);
+    if (access) {
+        Access now = *access;
+        now.record.time = worker->block->order.time;
+        race_check_held(&now, &held, (Run){shadow_offset, lanes, 0}, !has_changed);
+    }
+    if (synchronizes && site->record.writes)
+        synchronize(worker, site, region, offset, lanes, true);
+
+    if (access)
+        race_unlock(region->shadow, held);
+    else if (step->is_global)
+        spin_unlock(lock_for(region->address + offset));
+    if (has_changed)
+        worker_count_change(worker, step->is_global);
+}
+
+static void note_seen(Step *step, const Region *region, const Spread *spread, unsigned size)
+{
+    FOR_EACH_LANE(lane, spread->lanes)
+        step->seen = hash_bytes(step->old.values + (size_t)lane * size, size,
+                                step->seen + region->address + spread->offsets[lane]);
+    unsigned lane = first_lane(spread->lanes);
+    step->spin = (Spin){
+        .object = region->object,
+        .offset = region->start + spread->offsets[lane],
+        .value = parcel_element(step->old.values + (size_t)lane * size, LESSER(size, 8), false)};
+}
+
+static void visit_region(Worker *worker, const Request *request, Region *region,
+                         const Spread *spread, void *argument)
+{
+    Step *step = argument;
+    const AccessSite *site = request->site;
+    const Phase *phase = &worker->block->phase;
+    step->is_global = !region->block;
+    step->is_host_visible = region->object.kind == OBJECT_ALLOCATION &&
+                            allocation_is_host_visible(region->object.allocation);
+    uint32_t phase_bits = step->atomic          ? phase->atomics
+                          : site->record.writes ? UINT32_MAX
+                                                : phase->reads;
+    Access storage, *access = NULL;
+    if (region->shadow && access_is_watched(region, phase_bits)) {
+        storage = access_for_races(worker, site, request->place, region);
+        access = &storage;
+    }
+    access_note(worker, site, request->place, region, spread);
+    bool is_defined = region_is_defined(region, spread, site->size) ||
+                      (region->block && definedness_inspect(region, spread, site->size));
+    if (site->record.writes) {
+        // A seed changes which lane gets there first.
+        LaneMask later =
+            worker->grid->seed ? (LaneMask)low_bits(worker_random(worker) % WARP_SIZE) : 0;
+        for (unsigned half = 0; half < 2; half++)
+            FOR_EACH_LANE(lane, spread->lanes & (half ? later : ~later))
+                access_location(worker, request, step, region, access, spread->offsets[lane],
+                                lane_bit(lane), is_defined);
+    } else {
+        FOR_EACH_RUN(run, spread, site->size)
+            FOR_EACH_LANE(lane, run.stride ? run.lanes : lane_bit(first_lane(run.lanes)))
+                access_location(worker, request, step, region, access, spread->offsets[lane],
+                                run.stride ? lane_bit(lane) : run.lanes, is_defined);
+    }
+    if (site->record.writes && (step->given.tainted & spread->lanes))
+        definedness_write(worker, request, region, spread, &step->given);
+    if (site->is_poll)
+        note_seen(step, region, spread, site->size);
+}
+
+static void visit_local(Worker *worker, const Request *request, Frame *frame, uint32_t offset,
+                        unsigned lane, void *argument)
+{
+    Step *step = argument;
+    const AccessSite *site = request->site;
+    local_read_lane(worker, request, frame, offset, lane, &step->old);
+    step->seen += worker->time++;
+    if (!site->record.writes)
+        return;
+    uint8_t result[LARGEST_ACCESS];
+    combine(site, step, lane, true, step->old.values + (size_t)lane * site->size, result);
+    memcpy(step->given.values + (size_t)lane * site->size, result, site->size);
+    local_write_lane(worker, request, frame, offset, lane, &step->given);
+}
+
+static void take_operands(Worker *worker, const Request *request, Step *step)
+{
+    Elements elements = elements_of(request->site);
+    const Atomic *atomic = step->atomic;
+    if (atomic && atomic->swap) {
+        elements.operands = atomic->swap;
+        parcel_pack(worker, &step->swap, elements);
+    }
+    elements.operands = atomic ? atomic->operand : request->site->data;
+    parcel_pack(worker, &step->given, elements);
+    if (!atomic || atomic->operation == PTX_MOD_EXCH)
+        return;
+    FOR_EACH_LANE(lane, step->given.tainted)
+        if (!atomic->swap || step->given.taints[lane].is_computed)
+            undefined_report(&worker->witness, &worker->sources, step->given.taints[lane],
+                             USE_ATOMIC, request->place, thread_of(worker->warp, lane), 1);
+    step->given.tainted = 0;
+}
+
+static void note_poll(Worker *worker, const Op *op, const Step *step, Place place)
+{
+    BlockOrder *order = &worker->block->order;
+    if (worker->grid->program->has_strong_writes) {
+        order->has_polled = true;
+        order->poll = place;
+        order->poll_time = order->time;
+    }
+    Spin *spin = stall_note_poll(worker, op, step->seen);
+    if (!spin)
+        return;
+    *spin = step->spin;
+    spin->place = place;
+    worker->spun_on_global |= step->is_global;
+    worker->spun_on_host |= step->is_host_visible;
+}
+
+const Op *strong_access(Registers *registers, const Op *op)
+{
+    Worker *worker = worker_of(registers);
+    const AccessSite *site = op->access;
+    Request request;
+    request_prepare(&request, worker, site, op->offset);
+    Step step;
+    step.atomic = op->detail->extra;
+    step.seen = 0;
+    step.given.tainted = step.old.tainted = 0;
+    step.spin.object.size = 0;
+    if (worker->grid->keeps_going)
+        memset(step.old.values, 0, sizeof step.old.values);
+    if (site->record.writes)
+        take_operands(worker, &request, &step);
+    if (!access_visit(worker, &request, (Visitor){visit_region, visit_local}, &step))
+        return op;
+    if (site->data->source->is_written) {
+        taint_clear_results(worker, op);
+        parcel_unpack(worker, &step.old, elements_of(site));
+    }
+    if (site->is_poll && step.spin.object.size)
+        note_poll(worker, op, &step, request.place);
+    return op + 1;
+}
+
+// Counting in shared memory, where nothing else touches the counters, is the commonest atomic by
+// far.
+static const Op *add_words(Registers *registers, const Op *op)
+{
+    Worker *worker = worker_of(registers);
+    const AccessSite *site = op->access;
+    const Atomic *atomic = op->detail->extra;
+    Region *region = &worker->regions[site->region];
+    Spread spread;
+    if (!region->block || access_is_watched(region, worker->block->phase.atomics) ||
+        worker->frame->tainted_slots || worker->grid->seed ||
+        !region_spread(region, &spread, slot_data(registers, site->address), site->has_wide_address,
+                       op->offset, registers->active, sizeof(uint32_t)) ||
+        !definedness_holds(region, &spread, sizeof(uint32_t)))
+        return strong_access(registers, op);
+    const uint32_t *amounts = slot_data(registers, atomic->operand->slot);
+    uint32_t olds[WARP_SIZE] = {0};
+    FOR_EACH_LANE(lane, spread.lanes) {
+        uint32_t *counter = (uint32_t *)(region->bytes + spread.offsets[lane]);
+        olds[lane] = *counter;
+        *counter += amounts[lane];
+    }
+    if (site->signal.is_heeded)
+        copy_words(slot_data(registers, site->data->slot), olds, spread.lanes);
+    worker_count_change(worker, false);
+    return op + 1;
+}
+
+Handler *strong_choose_atomic(const Program *program, Arena *arena, OpDetail *detail,
+                              const AccessSite *site)
+{
+    static const PtxModifier operations[] = {PTX_MOD_ADD,  PTX_MOD_AND, PTX_MOD_OR,  PTX_MOD_XOR,
+                                             PTX_MOD_INC,  PTX_MOD_DEC, PTX_MOD_MIN, PTX_MOD_MAX,
+                                             PTX_MOD_EXCH, PTX_MOD_CAS};
+    const PtxInstruction *instruction = detail->instruction;
+    for (size_t at = 0; at < COUNT_OF(operations); at++) {
+        if (!ptx_has(instruction, operations[at]))
+            continue;
+        const Operand *operand =
+            detail->operands + 1 + (instruction->opcode == PTX_ATOM ? site->element_count : 0);
+        Atomic atomic = {operations[at], instruction->types[0], operand};
+        if (atomic.operation == PTX_MOD_CAS)
+            atomic.swap = operand + site->element_count;
+        detail->extra = arena_copy(arena, &atomic, sizeof atomic);
+        bool counts = atomic.operation == PTX_MOD_ADD &&
+                      (atomic.type == PTX_U32 || atomic.type == PTX_S32) &&
+                      site->element_count == 1;
+        // A wait would add zero, from a constant.
+        bool may_wait = site->is_poll && operand->source->kind == PTX_OPERAND_IMMEDIATE &&
+                        !operand->source->value;
+        bool is_valid = !atomic.swap || instruction->opcode == PTX_ATOM;
+        return !is_valid                                       ? NULL
+               : counts && !may_wait && !program->synchronizes ? add_words
+                                                               : strong_access;
+    }
+    return NULL;
+}

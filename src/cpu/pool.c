@@ -1,0 +1,81 @@
+// Helpers are started on demand, and sleep between tasks.
+#include "cpu/pool.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+typedef struct {
+    pthread_mutex_t lock;
+    pthread_cond_t has_work, is_done;
+    unsigned threads;
+    unsigned next_index, count; // indices that nobody has taken yet
+    unsigned busy;
+    void (*task)(unsigned index, void *argument);
+    void *argument;
+} Pool;
+
+#define EMPTY_POOL                                                                    \
+    {                                                                                 \
+        PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER \
+    }
+
+static Pool pool = EMPTY_POOL;
+
+static void *help(void *unused)
+{
+    pthread_mutex_lock(&pool.lock);
+    for (;;) {
+        while (pool.next_index >= pool.count)
+            pthread_cond_wait(&pool.has_work, &pool.lock);
+        unsigned index = pool.next_index++;
+        pool.busy++;
+        pthread_mutex_unlock(&pool.lock);
+        pool.task(index, pool.argument);
+        pthread_mutex_lock(&pool.lock);
+        if (--pool.busy == 0)
+            pthread_cond_signal(&pool.is_done);
+    }
+    return unused;
+}
+
+// The program's signals are not for helpers. If a thread cannot be had, fewer do the work.
+static void start_helpers(unsigned wanted)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    for (pthread_t thread;
+         pool.threads < wanted && pthread_create(&thread, NULL, help, NULL) == 0;) {
+        pthread_detach(thread);
+        pool.threads++;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void pool_run(unsigned count, void (*task)(unsigned index, void *argument), void *argument)
+{
+    if (count == 1) {
+        task(0, argument);
+        return;
+    }
+    pthread_mutex_lock(&pool.lock);
+    if (pool.threads < count - 1)
+        start_helpers(count - 1);
+    pool.task = task;
+    pool.argument = argument;
+    pool.next_index = 1;
+    pool.count = count;
+    pthread_mutex_unlock(&pool.lock);
+    pthread_cond_broadcast(&pool.has_work);
+    task(0, argument);
+    pthread_mutex_lock(&pool.lock);
+    pool.count = 0;
+    while (pool.busy)
+        pthread_cond_wait(&pool.is_done, &pool.lock);
+    pthread_mutex_unlock(&pool.lock);
+}
+
+void pool_after_fork(void)
+{
+    pool = (Pool)EMPTY_POOL;
+}

@@ -1,0 +1,398 @@
+// Lanes may reach an exchange in different strands, even at different instructions; the last to
+// come carries it out for all.
+#include "cpu/sync/exchange.h"
+
+#include "cpu/compute/compute.h"
+#include "cpu/decode/decoder.h"
+#include "cpu/memory/spread.h"
+#include "cpu/taint.h"
+#include "cpu/warp.h"
+
+// The strands that take part, and what they bring.
+typedef struct {
+    Worker *worker;
+    const Strand *parts;
+    unsigned part_count;
+    const PtxInstruction *instruction; // any of theirs
+    LaneMask lanes;
+    LaneMask tainted;
+    uint64_t inputs[WARP_SIZE], input_bits[WARP_SIZE];
+    Taint taints[WARP_SIZE];
+} Meeting;
+
+#define FOR_EACH_PART(part, meeting)                                                             \
+    for (const Strand *part = (meeting)->parts; part < (meeting)->parts + (meeting)->part_count; \
+         part++)
+
+static unsigned result_count(const Op *op)
+{
+    return op->detail->operand_count > 1 && op->detail->operands[1].source->is_written ? 2 : 1;
+}
+
+static const Operand *input_of(const Op *op, unsigned nth)
+{
+    return &op->detail->operands[result_count(op) + nth];
+}
+
+static void gather(Meeting *meeting)
+{
+    FOR_EACH_PART(part, meeting) {
+        Registers registers = registers_of(meeting->worker, part);
+        const Operand *input = input_of(part->op, 0);
+        FOR_EACH_LANE(lane, part->lanes)
+            meeting->inputs[lane] = operand_get(&registers, input, lane);
+        LaneMask tainted = part->lanes & taint_lanes(part->frame, input);
+        meeting->tainted |= tainted;
+        FOR_EACH_LANE(lane, tainted) {
+            meeting->input_bits[lane] = taint_bits(part->frame, input, lane);
+            meeting->taints[lane] = taint_origin(part->frame, input, lane);
+        }
+    }
+}
+
+// Gives one lane its value, and its predicate if the instruction has one.
+static void give(const Strand *part, const Registers *registers, unsigned lane, uint64_t value,
+                 bool predicate)
+{
+    const Operand *results = part->op->detail->operands;
+    operand_set(registers, &results[0], lane, value);
+    if (result_count(part->op) == 2)
+        operand_set(registers, &results[1], lane, predicate);
+}
+
+static void clear_results(const Strand *part)
+{
+    for (unsigned at = 0; part->frame->tainted_slots && at < result_count(part->op); at++)
+        taint_clear(part->frame, &part->op->detail->operands[at], part->lanes);
+}
+
+// Shuffles (PTX ISA 9.7.9.6)
+
+typedef enum { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BUTTERFLY, SHUFFLE_INDEX } ShuffleMode;
+
+static ShuffleMode shuffle_mode(const PtxInstruction *instruction)
+{
+    return ptx_has(instruction, PTX_MOD_UP)     ? SHUFFLE_UP
+           : ptx_has(instruction, PTX_MOD_DOWN) ? SHUFFLE_DOWN
+           : ptx_has(instruction, PTX_MOD_BFLY) ? SHUFFLE_BUTTERFLY
+                                                : SHUFFLE_INDEX;
+}
+
+// Fills in each lane's source, and returns the lanes whose source is in range.
+static LaneMask shuffle_sources(const Registers *registers, const Op *op,
+                                uint32_t sources[WARP_SIZE])
+{
+    typedef int32_t SignedChunk __attribute__((vector_size(CHUNK_BYTES)));
+    const uint32_t *amounts = slot_data(registers, input_of(op, 1)->slot);
+    const uint32_t *limits = slot_data(registers, input_of(op, 2)->slot);
+    ShuffleMode mode = (ShuffleMode)op->offset;
+    LaneMask in_range = 0;
+    for (unsigned start = 0; start < WARP_SIZE; start += CHUNK_WORDS) {
+        WordChunk lane = CHUNK_LANES + start, amount = *(const WordChunk *)(amounts + start) & 31;
+        WordChunk limit = *(const WordChunk *)(limits + start), segment = limit >> 8 & 31;
+        SignedChunk bound = (SignedChunk)((lane & segment) | (limit & 31 & ~segment));
+        WordChunk source = mode == SHUFFLE_UP          ? lane - amount
+                           : mode == SHUFFLE_DOWN      ? lane + amount
+                           : mode == SHUFFLE_BUTTERFLY ? lane ^ amount
+                                                       : (lane & segment) | (amount & ~segment);
+        WordChunk fits = (WordChunk)(mode == SHUFFLE_UP ? (SignedChunk)source >= bound
+                                                        : (SignedChunk)source <= bound);
+        *(WordChunk *)(sources + start) = lane ^ ((lane ^ source) & fits);
+        in_range |= mask_of_word_chunk(fits) << start;
+    }
+    return in_range;
+}
+
+static void shuffle(Meeting *meeting)
+{
+    Worker *worker = meeting->worker;
+    FOR_EACH_PART(part, meeting) {
+        Registers registers = registers_of(worker, part);
+        uint32_t sources[WARP_SIZE];
+        LaneMask in_range = shuffle_sources(&registers, part->op, sources);
+        const Operand *result = &part->op->detail->operands[0];
+        clear_results(part);
+        FOR_EACH_LANE(lane, part->lanes) {
+            unsigned source = sources[lane];
+            bool is_present = meeting->lanes & lane_bit(source);
+            give(part, &registers, lane, is_present ? meeting->inputs[source] : 0,
+                 in_range & lane_bit(lane));
+            if (meeting->tainted & lane_bit(source))
+                taint_set(worker, part->frame, result, lane, meeting->input_bits[source],
+                          meeting->taints[source]);
+            else if (!is_present && worker->grid->checks_sync)
+                taint_set(worker, part->frame, result, lane, UINT64_MAX,
+                          taint_of_absent_lane(&worker->sources, place_of(part->frame, part->op),
+                                               source));
+        }
+    }
+}
+
+// A whole warp without undefined values needs none of that.
+static const Op *shuffle_whole_warp(Registers *registers, const Op *op)
+{
+    const Operand *operands = op->detail->operands,
+                  *last = &operands[op->detail->operand_count - 1];
+    const uint32_t *masks = slot_data(registers, last->slot),
+                   *inputs = slot_data(registers, input_of(op, 0)->slot);
+    uint32_t common = ALL_LANES, sources[WARP_SIZE], values[WARP_SIZE];
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+        common &= masks[lane];
+    if ((registers->active & common) != ALL_LANES || worker_of(registers)->frame->tainted_slots)
+        return exchange_with_mask(registers, op);
+    LaneMask in_range = shuffle_sources(registers, op, sources);
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+        values[lane] = inputs[sources[lane]];
+    copy_words(slot_data(registers, operands[0].slot), values, ALL_LANES);
+    if (result_count(op) == 2)
+        *(LaneMask *)slot_data(registers, operands[1].slot) = in_range;
+    return op + 1;
+}
+
+// Results that depend on all lanes
+
+static LaneMask lanes_equal_to(const Meeting *meeting, uint64_t value)
+{
+    LaneMask equal = 0;
+    FOR_EACH_LANE(lane, meeting->lanes)
+        equal |= (LaneMask)(meeting->inputs[lane] == value) << lane;
+    return equal;
+}
+
+static uint64_t vote(const Meeting *meeting)
+{
+    LaneMask ayes = lanes_equal_to(meeting, 1);
+    if (ptx_has(meeting->instruction, PTX_MOD_BALLOT))
+        return ayes;
+    if (ptx_has(meeting->instruction, PTX_MOD_ANY))
+        return ayes != 0;
+    return ayes == meeting->lanes || (!ayes && ptx_has(meeting->instruction, PTX_MOD_UNI));
+}
+
+static uint64_t reduce(const Meeting *meeting)
+{
+    const PtxInstruction *instruction = meeting->instruction;
+    PtxModifier operation = PTX_MOD_ADD;
+    for (unsigned at = 0; at < instruction->modifier_count; at++)
+        operation =
+            instruction->modifiers[at] == PTX_MOD_SYNC ? operation : instruction->modifiers[at];
+    uint64_t total = meeting->inputs[first_lane(meeting->lanes)];
+    FOR_EACH_LANE(lane, meeting->lanes & (meeting->lanes - 1))
+        total =
+            compute_atomic(operation, instruction->types[0], true, total, meeting->inputs[lane], 0);
+    return total;
+}
+
+// The bits of a lane's result that undefined inputs reach. A ballot or match has one for each lane.
+static uint64_t spoiled_bits(const Meeting *meeting, unsigned lane)
+{
+    const PtxInstruction *instruction = meeting->instruction;
+    if (ptx_has(instruction, PTX_MOD_BALLOT))
+        return meeting->tainted;
+    if (instruction->opcode == PTX_MATCH && ptx_has(instruction, PTX_MOD_ANY))
+        return meeting->tainted & lane_bit(lane) ? UINT64_MAX : meeting->tainted;
+    bool is_any = ptx_has(instruction, PTX_MOD_ANY);
+    bool is_decided = instruction->opcode == PTX_VOTE && !ptx_has(instruction, PTX_MOD_UNI) &&
+                      (lanes_equal_to(meeting, is_any) & ~meeting->tainted);
+    return is_decided ? 0 : UINT64_MAX;
+}
+
+static void pool_inputs(Meeting *meeting)
+{
+    PtxOpcode opcode = meeting->instruction->opcode;
+    unsigned leader = first_lane(meeting->lanes);
+    bool matches_any = opcode == PTX_MATCH && ptx_has(meeting->instruction, PTX_MOD_ANY);
+    bool all_match =
+        opcode == PTX_MATCH && lanes_equal_to(meeting, meeting->inputs[leader]) == meeting->lanes;
+    uint64_t common = opcode == PTX_VOTE    ? vote(meeting)
+                      : opcode == PTX_REDUX ? reduce(meeting)
+                      : opcode == PTX_ELECT ? leader
+                      : all_match           ? meeting->lanes
+                                            : 0;
+    Taint taint = meeting->tainted ? meeting->taints[first_lane(meeting->tainted)] : (Taint){0};
+    taint.is_computed = true;
+    FOR_EACH_PART(part, meeting) {
+        Registers registers = registers_of(meeting->worker, part);
+        clear_results(part);
+        FOR_EACH_LANE(lane, part->lanes) {
+            give(part, &registers, lane,
+                 matches_any ? lanes_equal_to(meeting, meeting->inputs[lane]) : common,
+                 opcode == PTX_ELECT ? lane == leader : all_match);
+            if (meeting->tainted)
+                taint_set(meeting->worker, part->frame, &part->op->detail->operands[0], lane,
+                          spoiled_bits(meeting, lane), taint);
+        }
+    }
+}
+
+static void meet(Worker *worker, const Strand *parts, unsigned part_count)
+{
+    Meeting meeting;
+    meeting.worker = worker;
+    meeting.parts = parts;
+    meeting.part_count = part_count;
+    meeting.instruction = parts->op->detail->instruction;
+    meeting.lanes = meeting.tainted = 0;
+    FOR_EACH_PART(part, &meeting)
+        meeting.lanes |= part->lanes;
+    PtxOpcode opcode = meeting.instruction->opcode;
+    if (opcode == PTX_BAR_WARP_SYNC) {
+        if (worker->grid->checks_races)
+            order_warp_barrier(worker->warp->order, meeting.lanes,
+                               meeting.lanes == worker->warp->live);
+        return;
+    }
+    if (opcode != PTX_ELECT)
+        gather(&meeting);
+    (opcode == PTX_SHFL ? shuffle : pool_inputs)(&meeting);
+}
+
+// Waiting for the mask's lanes
+
+static bool is_same_exchange(const Strand *a, const Strand *b)
+{
+    const PtxInstruction *x = a->op->detail->instruction, *y = b->op->detail->instruction;
+    return a->state == b->state && a->awaited == b->awaited && x->opcode == y->opcode &&
+           x->modifier_count == y->modifier_count && x->types[0] == y->types[0] &&
+           memcmp(x->modifiers, y->modifiers, x->modifier_count * sizeof *x->modifiers) == 0;
+}
+
+// Collects the strands that wait together with `strand`, and returns their lanes.
+static LaneMask collect_parts(Warp *warp, const Strand *strand, Strand parts[WARP_SIZE],
+                              unsigned *count)
+{
+    LaneMask lanes = 0;
+    *count = 0;
+    FOR_EACH_STRAND(other, warp) {
+        if (other->state == STRAND_AT_EXCHANGE && is_same_exchange(strand, other)) {
+            parts[(*count)++] = *other;
+            lanes |= other->lanes;
+        }
+    }
+    return lanes;
+}
+
+// Carries out one exchange whose lanes are all there. Returns whether there was one.
+static bool complete_one(Worker *worker)
+{
+    Warp *warp = worker->warp;
+    FOR_EACH_STRAND(strand, warp) {
+        Strand parts[WARP_SIZE];
+        unsigned count;
+        LaneMask lanes =
+            strand->state == STRAND_AT_EXCHANGE ? collect_parts(warp, strand, parts, &count) : 0;
+        if (lanes && !(strand->awaited & warp->live & ~lanes)) {
+            meet(worker, parts, count);
+            warp_wake(warp, STRAND_AT_EXCHANGE, lanes, 1);
+            return true;
+        }
+    }
+    return false;
+}
+
+void exchange_retry(Worker *worker)
+{
+    while (complete_one(worker))
+        continue;
+}
+
+static Wait wait_of(const Warp *warp, const Strand *strand, LaneMask lanes)
+{
+    return (Wait){.place = place_of(strand->frame, strand->op),
+                  .thread = thread_of(warp, first_lane(lanes)),
+                  .threads = lane_count(lanes)};
+}
+
+bool exchange_break_stalemate(Worker *worker)
+{
+    Warp *warp = worker->warp;
+    FOR_EACH_STRAND(strand, warp) {
+        if (strand->state != STRAND_AT_EXCHANGE)
+            continue;
+        Strand parts[WARP_SIZE];
+        unsigned count;
+        LaneMask lanes = collect_parts(warp, strand, parts, &count),
+                 absent = strand->awaited & warp->live & ~lanes;
+        if (warp_lanes_in(warp, STRAND_YIELDED))
+            return false;
+        const Strand *other = warp->strands;
+        while (!(other->lanes & absent))
+            other++;
+        if (worker->grid->checks_sync)
+            waits_report_absentees(&worker->witness, wait_of(warp, strand, strand->lanes),
+                                   strand->awaited, absent,
+                                   wait_of(warp, other, other->lanes & absent));
+        meet(worker, parts, count);
+        warp_wake(warp, STRAND_AT_EXCHANGE, lanes, 1);
+        return true;
+    }
+    return false;
+}
+
+static LaneMask lanes_with_mask(const uint32_t masks[WARP_SIZE], LaneMask mask)
+{
+    LaneMask lanes = 0;
+    UNROLLED
+    for (unsigned lane = 0; lane < WARP_SIZE; lane += CHUNK_WORDS)
+        lanes |= mask_of_word_chunk((WordChunk)(*(const WordChunk *)(masks + lane) == mask))
+                 << lane;
+    return lanes;
+}
+
+const Op *exchange_with_mask(Registers *registers, const Op *op)
+{
+    Worker *worker = worker_of(registers);
+    const uint32_t *masks =
+        slot_data(registers, op->detail->operands[op->detail->operand_count - 1].slot);
+    bool has_waiters = false;
+    for (LaneMask rest = registers->active; rest;) {
+        LaneMask mask = masks[first_lane(rest)];
+        Strand part = {op, worker->frame, rest & lanes_with_mask(masks, mask)};
+        rest &= ~part.lanes;
+        if ((part.lanes & ~mask) && worker->grid->checks_sync)
+            waits_report_outsiders(&worker->witness,
+                                   wait_of(worker->warp, &part, part.lanes & ~mask), mask);
+        if (mask & worker->warp->live & ~part.lanes) {
+            strand_split(worker, part.lanes, op, STRAND_AT_EXCHANGE, mask);
+            has_waiters = true;
+        } else {
+            meet(worker, &part, 1);
+        }
+    }
+    if (has_waiters) {
+        exchange_retry(worker);
+        worker->stop = NULL;
+    }
+    return op + 1;
+}
+
+// The forms from before sm_70 take whichever lanes are there.
+static const Op *exchange_among_active(Registers *registers, const Op *op)
+{
+    meet(worker_of(registers), &(Strand){op, worker_of(registers)->frame, registers->active}, 1);
+    return op + 1;
+}
+
+static const Op *give_active_mask(Registers *registers, const Op *op)
+{
+    taint_clear_results(worker_of(registers), op);
+    FOR_EACH_LANE(lane, registers->active)
+        operand_set(registers, &op->detail->operands[0], lane, registers->active);
+    return op + 1;
+}
+
+Handler *choose_exchange(Decoder *decoder, Op *op, OpInfo *info)
+{
+    (void)decoder;
+    const PtxInstruction *instruction = info->detail.instruction;
+    if (instruction->opcode == PTX_ACTIVEMASK)
+        return give_active_mask;
+    if (instruction->opcode == PTX_REDUX && ptx_type(instruction->types[0])->class == PTX_FLOAT)
+        return NULL;
+    op->offset = shuffle_mode(instruction);
+    if (!ptx_has(instruction, PTX_MOD_SYNC))
+        return instruction->opcode == PTX_SHFL || instruction->opcode == PTX_VOTE
+                   ? exchange_among_active
+                   : NULL;
+    return instruction->opcode == PTX_SHFL ? shuffle_whole_warp : exchange_with_mask;
+}

@@ -1,0 +1,45 @@
+// Runs a warp's strands, earliest first, so that lanes which part meet again.
+#pragma once
+
+#include "cpu/state.h"
+
+#define FOR_EACH_STRAND(strand, warp)                                                       \
+    for (Strand *strand = (warp)->strands; strand < (warp)->strands + (warp)->strand_count; \
+         strand++)
+
+// Until every strand waits, has yielded or has exited, or the warp's budget is spent.
+void warp_run(Worker *worker, Warp *warp);
+
+// Adds a strand, or merges it with its like.
+void warp_park(Warp *warp, Strand strand);
+
+// Removes the strands in `state` that hold any of `lanes`, and parks them ready at their op plus
+// `advance`.
+void warp_wake(Warp *warp, StrandState state, LaneMask lanes, int advance);
+
+LaneMask warp_lanes_in(const Warp *warp, StrandState state);
+
+// For handlers: takes `lanes` out of the running strand and parks them at `op`.
+void strand_split(Worker *worker, LaneMask lanes, const Op *op, StrandState state,
+                  uint32_t awaited);
+
+// For handlers: ends the running strand, whose lanes are somewhere else now.
+static inline void strand_vanish(Worker *worker)
+{
+    worker->registers.active = 0;
+    worker->stop = NULL;
+}
+
+// The running strand yields at its next backward branch.
+static inline void strand_spins(Worker *worker)
+{
+    worker->yield_at = INT32_MAX;
+}
+
+// Ends the launch. Returns whether this is its first failure, which the caller then reports.
+bool worker_fail(Worker *worker, LaunchOutcome outcome);
+
+static inline bool grid_has_failed(const Grid *grid)
+{
+    return atomic_load_explicit(&grid->outcome, memory_order_relaxed) != LAUNCH_FINISHED;
+}
