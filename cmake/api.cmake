@@ -44,7 +44,7 @@ endforeach()
 
 # It runs in every process, beside a C library of its own, where no sanitizer can follow.
 file(GLOB loader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/loader/*.[cS])
-add_library(warpsan-loader MODULE ${loader_sources})
+add_library(warpsan-loader MODULE ${loader_sources} src/image/captured.c src/base/file.c)
 target_include_directories(warpsan-loader PRIVATE ${generated})
 target_compile_options(warpsan-loader PRIVATE -fno-sanitize=all)
 target_link_options(warpsan-loader PRIVATE -fno-sanitize=all LINKER:-z,now)

@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "cli/cache.h"
 #include "cli/commands.h"
 #include "cli/complete.h"
 #include "cli/environment.h"
@@ -20,6 +21,7 @@ enum { STRAGGLER_POLL_MILLISECONDS = 50, QUIET_WAIT_SECONDS = 2 };
 typedef struct {
     Arena arena;
     const char *libraries, *command;
+    Cache cache;
     Reporter reporter;
     Listener listener;
     Processes processes;
@@ -57,10 +59,10 @@ static Tally take_finding(Run *run, pid_t sender, Finding *finding)
     json_t *completed = complete_finding(&run->symbols, run->libraries, finding);
     json_object_set_new(completed, "processes",
                         json_pack("[o]", describe_process(run, &finding->arena, sender)));
-    size_t printed = run->reporter.printed_counts.count;
+    size_t printed = run->reporter.printed;
     json_t *kept = reporter_add_finding(&run->reporter, completed);
     reporter_print_findings(&run->reporter);
-    if (run->reporter.printed_counts.count > printed) {
+    if (run->reporter.printed > printed) {
         FOR_EACH_AT(site, kept, "sites") {
             const char *hint = site_hint(site);
             if (hint)
@@ -152,6 +154,7 @@ static int check_program(Run *run, const Options *options)
 {
     char **arguments = options->operands.items;
     run->command = command_text(&run->arena, arguments);
+    run->cache = cache_open(&run->arena);
     environment_prepare(&run->arena, run->libraries, &options->settings);
     int error = processes_start(&run->processes, arguments, &run->listener.counters->program);
     if (error) {
@@ -184,6 +187,7 @@ int command_run(const Options *options)
         if (listener_open(&run.listener, take_message, &run))
             status = check_program(&run, options);
         listener_close(&run.listener);
+        cache_close(&run.cache);
     }
     reporter_release(&run.reporter);
     symbols_release(&run.symbols);

@@ -1,10 +1,10 @@
 // Loading, instantiating and unloading modules.
 #include "device/module.h"
 
-#include <stdio.h>
+#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/settings.h"
 #include "device/history.h"
 #include "device/linker.h"
@@ -162,18 +162,10 @@ CUresult module_load(Handle *handle, const void *image, size_t size, Context *ow
 
 CUresult read_image_file(const char *path, char **bytes, size_t *size)
 {
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return CUDA_ERROR_FILE_NOT_FOUND;
-    struct stat status;
-    bool is_regular = fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);
-    *bytes = is_regular ? calloc(1, (size_t)status.st_size + 1) : NULL;
-    if (*bytes)
-        *size = fread(*bytes, 1, (size_t)status.st_size, file);
-    fclose(file);
-    return *bytes       ? CUDA_SUCCESS
-           : is_regular ? CUDA_ERROR_OUT_OF_MEMORY
-                        : CUDA_ERROR_FILE_NOT_FOUND;
+    *bytes = file_read(path, size);
+    return *bytes            ? CUDA_SUCCESS
+           : errno == ENOMEM ? CUDA_ERROR_OUT_OF_MEMORY
+                             : CUDA_ERROR_FILE_NOT_FOUND;
 }
 
 CUresult module_load_file(Handle *handle, const char *path, Context *owner)

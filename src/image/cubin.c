@@ -2,6 +2,7 @@
 // file's size beforehand, and here only the headers tell it.
 #include <elf.h>
 
+#include "image/captured.h"
 #include "image/reader.h"
 
 #define PTX_SECTION ".nv_debug_ptx_txt"
@@ -53,6 +54,30 @@ static void add_ptx(ImageReader *reader, Bytes contents)
         if (!text[at])
             text[at] = '\n';
     LIST_ADD(&reader->units, (ImageUnit){text, contents.size});
+}
+
+static void add_own_ptx(ImageReader *reader, const Cubin *cubin)
+{
+    for (size_t index = 1; index < cubin->section_count; index++) {
+        Elf64_Shdr section = section_at(cubin, index);
+        if (is_named(cubin, section, PTX_SECTION) && contents_of(cubin, section).size)
+            add_ptx(reader, contents_of(cubin, section));
+    }
+}
+
+static bool add_captured_ptx(ImageReader *reader, Bytes cubin)
+{
+    size_t size;
+    char *units = captured_find(cubin.start, cubin.size, &size);
+    if (!units)
+        return false;
+    for (size_t at = 0, length; at < size; at += length + 1) {
+        length = strlen(units + at);
+        LIST_ADD(&reader->units,
+                 (ImageUnit){arena_string(&reader->image.arena, units + at, length), length});
+    }
+    free(units);
+    return true;
 }
 
 static void add_symbols(ImageReader *reader, const Cubin *cubin, Elf64_Shdr table)
@@ -118,10 +143,10 @@ bool image_read_cubin(ImageReader *reader, Bytes bytes, size_t *size)
         if (!bytes_hold(bytes, section.sh_offset, section.sh_size))
             return image_damaged(reader, "section %zu of the cubin does not fit in it", index);
         *size = GREATER(*size, section.sh_offset + section.sh_size);
-        if (is_named(&cubin, section, PTX_SECTION) && section.sh_size)
-            add_ptx(reader, contents_of(&cubin, section));
-        else if (section.sh_type == SHT_SYMTAB)
+        if (section.sh_type == SHT_SYMTAB)
             add_symbols(reader, &cubin, section);
     }
+    if (!add_captured_ptx(reader, (Bytes){bytes.start, *size}))
+        add_own_ptx(reader, &cubin);
     return true;
 }

@@ -120,7 +120,7 @@ def run_command(
     done = subprocess.run(
         command,
         cwd=cwd,
-        env={**os.environ, **(env or {})},
+        env={**os.environ, "WARPSAN_CACHE": str(BUILD / "cache"), **(env or {})},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         timeout=SECONDS,
