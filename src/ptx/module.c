@@ -483,3 +483,15 @@ PtxVariable *ptx_find_variable(const PtxModule *module, const char *name)
     const Binding *binding = ptx_lookup(&module->parser->findable, name_of(name));
     return binding && binding->kind == BOUND_VARIABLE ? binding->variable : NULL;
 }
+
+PtxText ptx_unit_text(const PtxModule *module, size_t unit)
+{
+    const char *text = module->parser->units[unit].text;
+    return (PtxText){text, strlen(text)};
+}
+
+PtxText ptx_body_text(const PtxFunction *function)
+{
+    const char *start = function->body->start.name.text;
+    return (PtxText){start, (size_t)(function->body->end - start)};
+}

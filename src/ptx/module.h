@@ -177,6 +177,11 @@ void ptx_module_free(PtxModule *module);
 PtxFunction *ptx_find_function(const PtxModule *module, const char *name);
 PtxVariable *ptx_find_variable(const PtxModule *module, const char *name);
 
+// The module's own copy of a unit, which the texts of instructions point into, and the part of it
+// that is a defined function's body, with both braces.
+PtxText ptx_unit_text(const PtxModule *module, size_t unit);
+PtxText ptx_body_text(const PtxFunction *function);
+
 // Parses the body if that has not happened yet. Safe under threads.
 bool ptx_function_parse(PtxFunction *function, PtxError *error);
 
