@@ -8,7 +8,7 @@
 
 static const char *const stream_names[] = {
     [STREAM_LEGACY] = "the default stream",
-    [STREAM_BLOCKING] = "a stream",
+    [STREAM_BLOCKING] = "a stream of its own",
     [STREAM_NON_BLOCKING] = "a non-blocking stream",
     [STREAM_GRAPH_BRANCH] = "a graph",
 };
@@ -62,9 +62,11 @@ static bool is_pair(Side later, Side earlier, StreamKind one, StreamKind other)
 void explain_stream_race(Side later, Side earlier, uint64_t offset)
 {
     Finding *finding = start(later, offset, 1);
-    finding->message = finding_text(finding, "%s %s memory that %s %s in another stream",
-                                    name_of(finding, later.deed), verb_of(later),
-                                    name_of(finding, earlier.deed), verb_of(earlier));
+    bool is_in_graph = is_pair(later, earlier, STREAM_GRAPH_BRANCH, STREAM_GRAPH_BRANCH);
+    finding->message =
+        finding_text(finding, "%s %s memory that %s %s in another %s", name_of(finding, later.deed),
+                     verb_of(later), name_of(finding, earlier.deed), verb_of(earlier),
+                     is_in_graph ? "branch" : "stream");
     add_side(finding, later, offset);
     add_side(finding, earlier, offset);
     describe_history(finding, later.touch->allocation);
@@ -77,7 +79,7 @@ void explain_stream_race(Side later, Side earlier, uint64_t offset)
                          "a non-blocking stream and the default stream do not wait for each "
                          "other, and a call that names no stream uses the default one");
     finding->help =
-        is_pair(later, earlier, STREAM_GRAPH_BRANCH, STREAM_GRAPH_BRANCH)
+        is_in_graph
             ? "make one node depend on the other; in a capture, join the streams with an event"
             : "put both in one stream, or record an event after the first (cudaEventRecord) and "
               "make the other stream wait for it (cudaStreamWaitEvent)";

@@ -201,10 +201,11 @@ void queue_start(void)
         pthread_cond_signal(&has_work);
 }
 
-// Whether the running work may not end until the host does something.
+// Whether the running work may not end until the host does something. A launch that is stuck on
+// anything else ends as a deadlock, once a thread is blocked.
 static bool may_wait_for_host(void)
 {
-    return running && (stuck_since || running->work.kind == WORK_CALLBACK ||
+    return running && ((stuck_since && !blocked_threads) || running->work.kind == WORK_CALLBACK ||
                        footprint_polls_host(running->footprint));
 }
 
@@ -276,7 +277,6 @@ bool queue_query(const WorkClock *clock)
     return true;
 }
 
-// A launch that is stuck on anything but the host is left to be found as a deadlock.
 bool queue_drain(void)
 {
     if (in_callback)

@@ -78,6 +78,7 @@ def test_two_devices(warpsan):
     [
         ("sticky_error", "trap", "recovered\n"),
         ("fault_at_exit", "trap", ""),
+        ("deadlock_at_exit", "deadlock", ""),
         ("own_fault_handler", "device-pointer-on-host", "recovered\n"),
     ],
 )

@@ -196,6 +196,8 @@ void sticky_error() {
 
 void fault_at_exit() { fail<<<1, 1>>>(); }
 
+void deadlock_at_exit() { wait_for<<<1, 1>>>(zeros(1)); }
+
 void kernel_outlives_main() {
   int* flag;
   CUDA_OK(cudaMallocHost(&flag, sizeof(int)));
@@ -241,6 +243,6 @@ int main(int, char** arguments) {
   GROUP(mistakes) GROUP(queries) GROUP(variables_and_reset) GROUP(boxes) GROUP(graph_updates)
   GROUP(two_devices) GROUP(sticky_error) GROUP(fault_at_exit) GROUP(kernel_outlives_main)
   GROUP(forked_child) GROUP(own_fault_handler) GROUP(unsupported_call) GROUP(freed_by_destructor)
-  GROUP(graph_memory)
+  GROUP(graph_memory) GROUP(deadlock_at_exit)
   return 3;
 }
