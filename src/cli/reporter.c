@@ -65,7 +65,6 @@ void reporter_release(Reporter *reporter)
     outputs_close(&reporter->outputs);
     suppressions_release(&reporter->suppressions);
     document_release(&reporter->document);
-    LIST_FREE(&reporter->printed_counts);
 }
 
 void reporter_remark(Reporter *reporter, RemarkLevel level, const char *format, ...)
@@ -128,10 +127,10 @@ static json_t *finding_at(const Reporter *reporter, size_t index)
 void reporter_print_findings(Reporter *reporter)
 {
     uint64_t limit = reporter->options->print_limit;
-    for (const json_t *finding; (finding = finding_at(reporter, reporter->printed_counts.count));) {
-        if (limit && reporter->printed_counts.count >= limit)
+    for (const json_t *finding; (finding = finding_at(reporter, reporter->printed));) {
+        if (limit && reporter->printed >= limit)
             return;
-        LIST_ADD(&reporter->printed_counts, number_at(finding, "count"));
+        reporter->printed++;
         Piece piece;
         begin_piece(&piece);
         if (reporter->outputs.files[OUTPUT_LOG]) {
@@ -144,21 +143,20 @@ void reporter_print_findings(Reporter *reporter)
     }
 }
 
+// A finding is printed when it first happens, so only the end can say how often it did.
 static void remark_on_repeats(Reporter *reporter, Arena *arena)
 {
-    for (size_t i = 0; i < reporter->printed_counts.count; i++) {
+    for (size_t i = 0; i < reporter->printed; i++) {
         const json_t *finding = finding_at(reporter, i);
         size_t processes = count_at(finding, "processes");
-        if (number_at(finding, "count") != reporter->printed_counts.items[i])
-            reporter_remark(reporter, REMARK_NOTE, "the %s at %s was seen %lld times in all%s",
-                            text_at(finding, "kind"),
+        if (number_at(finding, "count") > 1)
+            reporter_remark(reporter, REMARK_NOTE, "the finding at %s (%s) was seen %lld times%s",
                             phrase_frame(arena, site_own_frame(finding_first_site(finding))),
-                            number_at(finding, "count"),
+                            text_at(finding, "kind"), number_at(finding, "count"),
                             processes > 1 ? arena_format(arena, ", in %zu processes", processes)
                                           : "");
     }
-    size_t unprinted =
-        count_at(reporter->document.root, "findings") - reporter->printed_counts.count;
+    size_t unprinted = count_at(reporter->document.root, "findings") - reporter->printed;
     if (unprinted)
         reporter_remark(reporter, REMARK_NOTE, "--print-limit left %s unprinted",
                         phrase_count(arena, (json_int_t)unprinted, "finding", "findings"));

@@ -12,7 +12,7 @@ typedef struct {
     Suppressions suppressions;
     Outputs outputs;
     TextStyle style;
-    LIST(json_int_t) printed_counts; // for each finding that was printed, its count at the time
+    size_t printed; // findings
     bool text_lost;
 } Reporter;
 

@@ -62,6 +62,12 @@ static const char *phrase_coordinates(Arena *arena, const json_t *site, const ch
         json_integer_value(json_array_get(list, 1)), json_integer_value(json_array_get(list, 2)));
 }
 
+const char *phrase_thread(Arena *arena, const json_t *site)
+{
+    return arena_format(arena, "%s%s", phrase_coordinates(arena, site, "block"),
+                        phrase_coordinates(arena, site, "thread"));
+}
+
 const char *phrase_site(Arena *arena, const json_t *site)
 {
     const json_t *frame = site_own_frame(site);
@@ -69,8 +75,7 @@ const char *phrase_site(Arena *arena, const json_t *site)
     if (!number_at(frame, "line") && number_at(site, "ptx_line"))
         place = arena_format(arena, "PTX line %lld%s%s", number_at(site, "ptx_line"),
                              frame ? " in " : "", frame ? place : "");
-    return arena_format(arena, "%s%s%s", place, phrase_coordinates(arena, site, "block"),
-                        phrase_coordinates(arena, site, "thread"));
+    return arena_format(arena, "%s%s", place, phrase_thread(arena, site));
 }
 
 bool site_shows_ptx(const json_t *site)

@@ -10,6 +10,7 @@ const char *short_path(const char *path);
 const char *phrase_count(Arena *arena, json_int_t count, const char *one, const char *many);
 const char *phrase_frame(Arena *arena, const json_t *frame);     // "copy.cu:24 in copy_first"
 const char *phrase_site(Arena *arena, const json_t *site);       // and its block and thread
+const char *phrase_thread(Arena *arena, const json_t *site);     // only those, after a comma
 const char *phrase_process(Arena *arena, const json_t *process); // "process 7 (rank 1): ./app"
 const char *phrase_dropped_check(Arena *arena, const json_t *dropped);
 const char *phrase_unchecked_kernels(Arena *arena, const json_t *report); // NULL if there are none

@@ -7,7 +7,7 @@
 
 typedef struct {
     bool color;
-    size_t width;        // sentences are wrapped to it; 0 leaves them on one line
+    size_t width;        // of the terminal, or 0
     bool name_processes; // also the one that the user started
 } TextStyle;
 

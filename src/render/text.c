@@ -6,6 +6,7 @@
 #include "render/render.h"
 
 enum { MOST_CALLERS = 3, MOST_PROCESSES = 3, LONGEST_CODE = 160, NARROWEST_GUTTER = 5 };
+enum { PROSE_WIDTH = 100, HANGING_INDENT = 2 };
 
 #define PLAIN ""
 #define BOLD "\033[1m"
@@ -42,16 +43,14 @@ static void put_colored(Page *page, const char *color, const char *text)
     end_color(page, color);
 }
 
-// A label and a sentence, broken only at spaces.
-static void put_sentence(Page *page, const char *label_color, const char *label, const char *color,
-                         const char *text)
+// Ends a line that has reached `column`, breaking it only at spaces. A width of 0 never breaks it.
+static void put_words(Page *page, const char *color, const char *text, size_t column, size_t indent,
+                      size_t width)
 {
-    size_t column = strlen(label), indent = strspn(label, " ") + 4;
-    put_colored(page, label_color, label);
     begin_color(page, color);
     for (const char *word = text; *word;) {
         size_t spaces = strspn(word, " "), length = spaces + strcspn(word + spaces, " ");
-        if (page->style->width && word != text && column + length > page->style->width) {
+        if (width && word != text && column + length > width) {
             fprintf(page->out, "\n%*s", (int)indent, "");
             column = indent;
             word += spaces;
@@ -63,6 +62,28 @@ static void put_sentence(Page *page, const char *label_color, const char *label,
     }
     end_color(page, color);
     fputc('\n', page->out);
+}
+
+// What people search logs for stays on one line, unless a terminal would break it within a word.
+static void put_sentence(Page *page, const char *label_color, const char *label, const char *color,
+                         const char *text)
+{
+    put_colored(page, label_color, label);
+    put_words(page, color, text, strlen(label), strspn(label, " ") + 4, page->style->width);
+}
+
+static size_t prose_width(const Page *page)
+{
+    return page->style->width ? LESSER(page->style->width, PROSE_WIDTH) : PROSE_WIDTH;
+}
+
+// An explanation. Its further lines start below its first word, or further in if it has no label.
+static void put_prose(Page *page, const char *label_color, const char *label, const char *text)
+{
+    size_t column = strlen(label);
+    put_colored(page, label_color, label);
+    put_words(page, PLAIN, text, column, column + (label[strspn(label, " ")] ? 0 : HANGING_INDENT),
+              prose_width(page));
 }
 
 static void put_code(Page *page, json_int_t line, const char *code)
@@ -80,35 +101,72 @@ static void put_code(Page *page, json_int_t line, const char *code)
 
 static void put_aside(Page *page, const char *text)
 {
-    put_sentence(page, BLUE, arena_format(&page->arena, "%*s = ", page->gutter, ""), PLAIN, text);
+    put_prose(page, BLUE, arena_format(&page->arena, "%*s = ", page->gutter, ""), text);
 }
 
-// The library function that the shown line calls, and the user's functions that led to it.
-static void put_calls(Page *page, const json_t *site)
+// The library function that the shown line calls, or NULL.
+static const char *callee_of(Page *page, const json_t *site)
 {
+    const json_t *frame = json_array_get(json_object_get(site, "stack"), site_own_depth(site) - 1);
+    if (!*text_at(frame, "function"))
+        return NULL;
+    json_t *name = json_pack("{s:s}", "function", text_at(frame, "function"));
+    const char *phrase = arena_format(&page->arena, "inside %s", phrase_frame(&page->arena, name));
+    json_decref(name);
+    return phrase;
+}
+
+typedef struct {
+    const char *lines[1 + MOST_CALLERS];
+    size_t count;
+} Calls;
+
+// What the shown line calls, and the user's functions that led to it.
+static Calls calls_of(Page *page, const json_t *site)
+{
+    Calls calls = {.lines = {callee_of(page, site)}};
+    calls.count = calls.lines[0] != NULL;
     size_t own = site_own_depth(site), callers = 0;
-    FOR_EACH_AT(frame, site, "stack") {
-        if (frame_index + 1 == own && *text_at(frame, "function")) {
-            json_t *name = json_pack("{s:s}", "function", text_at(frame, "function"));
-            put_aside(page,
-                      arena_format(&page->arena, "inside %s", phrase_frame(&page->arena, name)));
-            json_decref(name);
-        }
+    FOR_EACH_AT(frame, site, "stack")
         if (frame_index > own && !flag_at(frame, "library") && callers++ < MOST_CALLERS)
-            put_aside(page, arena_format(&page->arena, "called from %s",
-                                         phrase_frame(&page->arena, frame)));
-    }
+            calls.lines[calls.count++] =
+                arena_format(&page->arena, "called from %s", phrase_frame(&page->arena, frame));
+    return calls;
 }
 
-static void put_place(Page *page, const json_t *site)
+static bool are_same_calls(Calls one, Calls other)
 {
-    put_sentence(page, BLUE, "  --> ", PLAIN, phrase_site(&page->arena, site));
+    for (size_t at = 0; at < LESSER(one.count, other.count); at++)
+        if (strcmp(one.lines[at], other.lines[at]) != 0)
+            return false;
+    return one.count == other.count;
+}
+
+static bool is_same_line(Page *page, const json_t *site, const json_t *other)
+{
+    const json_t *frame = site_own_frame(site);
+    return site_source_line(site) && site_source_line(other) &&
+           strcmp(phrase_frame(&page->arena, frame),
+                  phrase_frame(&page->arena, site_own_frame(other))) == 0;
+}
+
+// Leaves out what `previous`, the site above it, has just shown.
+static void put_place(Page *page, const json_t *site, const json_t *previous)
+{
+    bool repeats = is_same_line(page, site, previous);
+    put_sentence(
+        page, BLUE, "  --> ", PLAIN,
+        repeats ? arena_format(&page->arena, "the same line%s", phrase_thread(&page->arena, site))
+                : phrase_site(&page->arena, site));
     const char *source = site_source_line(site);
-    if (source)
+    if (source && !repeats)
         put_code(page, number_at(site_own_frame(site), "line"), source);
     if (site_shows_ptx(site))
         put_code(page, 0, text_at(site, "ptx"));
-    put_calls(page, site);
+    Calls calls = calls_of(page, site);
+    if (!repeats || !are_same_calls(calls, calls_of(page, previous)))
+        for (size_t at = 0; at < calls.count; at++)
+            put_aside(page, calls.lines[at]);
 }
 
 static bool is_history(const json_t *finding, const json_t *site)
@@ -117,36 +175,45 @@ static bool is_history(const json_t *finding, const json_t *site)
            (site != finding_first_site(finding) || flag_at(site, "incidental"));
 }
 
+// The message introduces the first site, and its own note each of the others.
 static void put_sites(Page *page, const json_t *finding)
 {
+    const json_t *previous = NULL;
     FOR_EACH_AT(site, finding, "sites") {
         if (is_history(finding, site))
             continue;
         const char *note = text_at(site, "note");
         if (site_index > 0)
-            put_sentence(page, PLAIN, "  ", PLAIN,
-                         *note ? note
-                               : arena_format(&page->arena, "%s here", text_at(site, "role")));
-        put_place(page, site);
+            put_prose(page, PLAIN, "  ",
+                      *note ? arena_format(&page->arena, "%s:", note)
+                            : arena_format(&page->arena, "%s here:", text_at(site, "role")));
+        put_place(page, site, previous);
+        previous = site;
         if (site_index == 0 && *note)
             put_aside(page, note);
     }
 }
 
+// Entries share a line for as long as they fit.
 static void put_history(Page *page, const json_t *finding)
 {
-    const char *history = "";
+    const char *line = NULL;
     FOR_EACH_AT(site, finding, "sites") {
         if (!is_history(finding, site) || !count_at(site, "stack"))
             continue;
         const json_t *frame = site_own_frame(site);
         bool only_named = !number_at(frame, "line") && *text_at(frame, "function");
-        history = arena_format(&page->arena, "%s%s%s %s %s", history, *history ? ", " : "",
-                               text_at(site, "role"), only_named ? "in" : "at",
-                               phrase_frame(&page->arena, frame));
+        const char *entry =
+            arena_format(&page->arena, "%s %s %s", text_at(site, "role"), only_named ? "in" : "at",
+                         phrase_frame(&page->arena, frame));
+        const char *joined = line ? arena_format(&page->arena, "%s, %s", line, entry) : entry;
+        bool fits = !line || strlen("  ") + strlen(joined) <= prose_width(page);
+        if (!fits)
+            put_sentence(page, PLAIN, "  ", PLAIN, line);
+        line = fits ? joined : entry;
     }
-    if (*history)
-        put_sentence(page, PLAIN, "  ", PLAIN, history);
+    if (line)
+        put_sentence(page, PLAIN, "  ", PLAIN, line);
 }
 
 static void put_processes(Page *page, const json_t *finding)
@@ -180,13 +247,11 @@ void render_text_finding(FILE *out, const TextStyle *style, const json_t *findin
                  BOLD, text_at(finding, "message"));
     put_sites(&page, finding);
     FOR_EACH_AT(note, finding, "notes")
-        put_sentence(&page, PLAIN, "  ", PLAIN, text_of(note));
+        put_prose(&page, PLAIN, "  ", text_of(note));
     put_history(&page, finding);
     put_processes(&page, finding);
-    if (number_at(finding, "count") > 1)
-        fprintf(out, "  seen %lld times\n", number_at(finding, "count"));
     if (*text_at(finding, "help"))
-        put_sentence(&page, CYAN, "  help: ", PLAIN, text_at(finding, "help"));
+        put_prose(&page, CYAN, "  help: ", text_at(finding, "help"));
     fputc('\n', out);
     arena_release(&page.arena);
 }

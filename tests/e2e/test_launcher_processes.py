@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import select
 import signal
 import subprocess
@@ -29,7 +30,7 @@ def test_findings_are_printed_as_they_happen(probe):
 def test_crash_keeps_findings_and_counts(probe):
     run = probe("launch=k", "races=1000", "raise=9")
     assert [finding["count"] for finding in run.findings] == [1000]
-    assert "seen 1000 times in all" in run.stderr
+    assert re.findall(r"\S+ was seen .*", run.stderr) == ["(race) was seen 1000 times"]
     assert "ended by signal 9" in run.stderr
 
 

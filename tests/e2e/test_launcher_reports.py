@@ -223,6 +223,15 @@ def test_terminal_wraps_between_words():
     assert all(len(line) <= 50 for line in text.splitlines() if "seventeen" in line)
 
 
+def test_explanations_are_wrapped_anywhere(probe):
+    sentence = "one seventeen letters " * 10 + "end"
+    text = probe("begin=race", f"note={sentence}", "send").stderr
+    lines = [line for line in text.splitlines() if "seventeen" in line]
+    assert " ".join(" ".join(lines).split()) == sentence
+    assert [len(line) - len(line.lstrip()) for line in lines] == [2, 4, 4]
+    assert all(len(line) <= 100 for line in lines)
+
+
 def test_saved_report_renders_as_the_live_one(probe, warpsan, source, tmp_path):
     def formats(name):
         return [f"--{kind}={name}.{kind}" for kind in ("json", "sarif", "html")]
