@@ -4,6 +4,7 @@
 #include "cpu/compute/compute.h"
 #include "cpu/control.h"
 #include "cpu/decode/decoder.h"
+#include "cpu/matrix/matrix.h"
 #include "cpu/memory/access.h"
 #include "cpu/memory/local.h"
 #include "cpu/memory/trail.h"
@@ -238,7 +239,7 @@ static const struct {
     [PTX_BRANCHES] = {choose_control, true},
     [PTX_EXCHANGES] = {choose_exchange, true},
     [PTX_ORDERS] = {choose_order, true},
-    [PTX_MULTIPLIES_MATRICES] = {NULL},
+    [PTX_MULTIPLIES_MATRICES] = {choose_matrix, true},
     [PTX_SAMPLES] = {NULL},
     [PTX_HINTS] = {choose_hint},
 };

@@ -4,6 +4,7 @@
 
 #include "cpu/compute/compute.h"
 #include "cpu/decode/decoder.h"
+#include "cpu/matrix/matrix.h"
 #include "cpu/memory/spread.h"
 #include "cpu/taint.h"
 #include "cpu/warp.h"
@@ -225,6 +226,15 @@ static void pool_inputs(Meeting *meeting)
     }
 }
 
+// Lanes that have exited count as arrived if the mask names them.
+static void order_lanes(Worker *worker, LaneMask lanes, LaneMask mask)
+{
+    Warp *warp = worker->warp;
+    LaneMask all = (LaneMask)low_bits(worker->grid->thread_count - warp_index(warp) * WARP_SIZE);
+    lanes |= mask & all & ~warp->live;
+    order_warp_barrier(warp->order, lanes, lanes == all);
+}
+
 static void meet(Worker *worker, const Strand *parts, unsigned part_count)
 {
     Meeting meeting;
@@ -238,8 +248,7 @@ static void meet(Worker *worker, const Strand *parts, unsigned part_count)
     PtxOpcode opcode = meeting.instruction->opcode;
     if (opcode == PTX_BAR_WARP_SYNC) {
         if (worker->grid->checks_races)
-            order_warp_barrier(worker->warp->order, meeting.lanes,
-                               meeting.lanes == worker->warp->live);
+            order_lanes(worker, meeting.lanes, parts->awaited);
         return;
     }
     if (opcode != PTX_ELECT)
@@ -249,8 +258,16 @@ static void meet(Worker *worker, const Strand *parts, unsigned part_count)
 
 // Waiting for the mask's lanes
 
+// Lanes only gather for a matrix instruction, at one and the same, and then run it together.
+static bool is_at_matrix(const Strand *strand)
+{
+    return ptx_row(strand->op->detail->instruction->opcode)->family == PTX_MULTIPLIES_MATRICES;
+}
+
 static bool is_same_exchange(const Strand *a, const Strand *b)
 {
+    if (is_at_matrix(a))
+        return a->op == b->op && a->frame == b->frame;
     const PtxInstruction *x = a->op->detail->instruction, *y = b->op->detail->instruction;
     return a->state == b->state && a->awaited == b->awaited && x->opcode == y->opcode &&
            x->modifier_count == y->modifier_count && x->types[0] == y->types[0] &&
@@ -282,8 +299,10 @@ static bool complete_one(Worker *worker)
         LaneMask lanes =
             strand->state == STRAND_AT_EXCHANGE ? collect_parts(warp, strand, parts, &count) : 0;
         if (lanes && !(strand->awaited & warp->live & ~lanes)) {
-            meet(worker, parts, count);
-            warp_wake(warp, STRAND_AT_EXCHANGE, lanes, 1);
+            bool is_done = !is_at_matrix(strand);
+            if (is_done)
+                meet(worker, parts, count);
+            warp_wake(warp, STRAND_AT_EXCHANGE, lanes, is_done);
             return true;
         }
     }
@@ -315,6 +334,10 @@ bool exchange_break_stalemate(Worker *worker)
                  absent = strand->awaited & warp->live & ~lanes;
         if (warp_lanes_in(warp, STRAND_YIELDED))
             return false;
+        if (is_at_matrix(strand)) {
+            matrix_report_absentees(worker, strand, absent);
+            return true;
+        }
         const Strand *other = warp->strands;
         while (!(other->lanes & absent))
             other++;
@@ -347,7 +370,7 @@ const Op *exchange_with_mask(Registers *registers, const Op *op)
     bool has_waiters = false;
     for (LaneMask rest = registers->active; rest;) {
         LaneMask mask = masks[first_lane(rest)];
-        Strand part = {op, worker->frame, rest & lanes_with_mask(masks, mask)};
+        Strand part = {op, worker->frame, rest & lanes_with_mask(masks, mask), mask};
         rest &= ~part.lanes;
         if ((part.lanes & ~mask) && worker->grid->checks_sync)
             waits_report_outsiders(&worker->witness,
