@@ -45,6 +45,8 @@ ALWAYS_INLINE void run_store(Run run, unsigned size, const uint8_t *values, uint
         size_t length = (size_t)lane_count(run.lanes) * size;
         if (length == WARP_SIZE * sizeof(uint32_t))
             copy_words((uint32_t *)to, (const uint32_t *)from, ALL_LANES);
+        else if (length == size)
+            copy_value(to, from, size);
         else
             memcpy(to, from, length);
         return;

@@ -1,31 +1,11 @@
 // Logs accesses by line, and finds the pairs that nothing orders.
-#include "check/race.h"
+#include "check/race_log.h"
 
 #include <string.h>
-
-// A line's state is its generation, then how many records it holds in place or SPILLED, then a
-// lock.
-enum { LOCKED = 1, COUNT_SHIFT = 1, GENERATION_SHIFT = 32 - GENERATION_BITS };
-enum { NEAR_RECORDS = 3, SPILLED = 4, COUNT_MASK = 7 };
 
 // The length from which a log is thinned. Global memory has many lines, so they stay short. Threads
 // that synchronize through memory need the full log to be judged exactly.
 enum { THIN_GLOBAL = 6, THIN_SHARED = 48, THIN_SYNCHRONIZING = 192 };
-
-union Line {
-    struct {
-        _Atomic uint32_t state;
-        Record near[NEAR_RECORDS];
-    };
-    struct {
-        uint32_t state, count, capacity;
-        uint32_t touched[CLASS_COUNT]; // words; may say more than the records do
-        uint32_t crowded[CLASS_COUNT];
-        Record *records;
-    } far;
-};
-
-_Static_assert(sizeof(Line) == LINE_STATE_BYTES, "a line's state is one cache line");
 
 Line *race_lines_of(Allocation *allocation)
 {
@@ -43,27 +23,6 @@ Line *race_lines_of(Allocation *allocation)
     }
     spin_unlock(&mapping);
     return lines;
-}
-
-// Returns the line's count, and keeps other workers out until `leave`.
-ALWAYS_INLINE uint32_t enter(const Shadow *shadow, Line *line)
-{
-    uint32_t state;
-    if (shadow->span == SCOPE_DEVICE) {
-        for (unsigned attempt = 0; (state = atomic_exchange_explicit(
-                                        &line->state, LOCKED, memory_order_acquire)) == LOCKED;)
-            spin_wait(attempt++);
-    } else {
-        state = atomic_load_explicit(&line->state, memory_order_relaxed);
-    }
-    return state >> GENERATION_SHIFT == shadow->generation ? state >> COUNT_SHIFT & COUNT_MASK : 0;
-}
-
-ALWAYS_INLINE void leave(const Shadow *shadow, Line *line, uint32_t count)
-{
-    atomic_store_explicit(&line->state,
-                          shadow->generation << GENERATION_SHIFT | count << COUNT_SHIFT,
-                          memory_order_release);
 }
 
 // Judging one pair of records
@@ -321,7 +280,7 @@ static void log_far(const Piece *piece, Line *line)
 }
 
 // Judges a piece against a line that has records, and returns the line's new count.
-static NEVER_INLINE uint32_t log_another(const Piece *piece, Line *line, uint32_t count)
+static uint32_t log_another(const Piece *piece, Line *line, uint32_t count)
 {
     const Shadow *shadow = piece->access->shadow;
     const Record *record = &piece->record;
@@ -350,107 +309,39 @@ static NEVER_INLINE uint32_t log_another(const Piece *piece, Line *line, uint32_
     return SPILLED;
 }
 
-ALWAYS_INLINE uint32_t log_piece(const Piece *piece, Line *line, uint32_t count)
-{
-    if (count)
-        return log_another(piece, line, count);
-    line->near[0] = piece->record;
-    return 1;
-}
-
-// Cutting runs into pieces
-
-ALWAYS_INLINE uint32_t words_between(unsigned first_byte, unsigned end_byte)
-{
-    return (uint32_t)((UINT64_C(2) << (end_byte - 1) / WORD_BYTES) -
-                      (UINT64_C(1) << first_byte / WORD_BYTES));
-}
-
-// Takes the run's lanes that lie in its first line.
-ALWAYS_INLINE Piece take_piece(const Access *access, Run *run)
-{
-    unsigned offset = run->offset % LINE_BYTES, size = access->size, stride = run->stride;
-    Piece piece = {.access = access, .record = access->record, .line_offset = run->offset - offset};
-    unsigned count = stride ? lane_count(run->lanes) : 1;
-    if (offset + (count - 1) * stride >= LINE_BYTES)
-        count = (LINE_BYTES - 1 - offset) / stride + 1;
-    unsigned first = first_lane(run->lanes);
-    LaneMask lanes = stride ? (LaneMask)((UINT64_C(1) << count) - 1) << first : run->lanes;
-    run->lanes &= ~lanes;
-    run->offset += (uint64_t)count * stride;
-
-    piece.record.words = words_between(offset, offset + (count - 1) * stride + size);
-    if (count == 1) {
-        piece.record.lanes = lanes;
-        piece.record.bytes = size < WORD_BYTES ? (2 * size - 1) << offset % WORD_BYTES : 0xf;
-        return piece;
-    }
-    piece.record.is_spaced = true;
-    piece.record.spacing = (Spacing){first, count, offset, stride, size};
-    if (stride > size && stride > WORD_BYTES) {
-        piece.record.words = 0;
-        for (unsigned step = 0; step < count; step++, offset += stride)
-            piece.record.words |= words_between(offset, offset + size);
-    }
-    return piece;
-}
-
-void race_read(const Access *access, Run run)
-{
-    const Shadow *shadow = access->shadow;
-    while (run.lanes) {
-        Piece piece = take_piece(access, &run);
-        Line *line = &shadow->lines[piece.line_offset / LINE_BYTES];
-        leave(shadow, line, log_piece(&piece, line, enter(shadow, line)));
-    }
-}
-
 // Lanes that store to one address in one instruction race with each other.
-static void judge_neighbours(const Piece *piece, uint64_t offset)
+static void judge_neighbours(const Piece *piece)
 {
     const Access *access = piece->access;
-    LaneMask lanes = piece->record.lanes;
-    unsigned first = first_lane(lanes), size = access->size;
-    FOR_EACH_LANE(lane, lanes & ~lane_bit(first)) {
+    const Record *record = &piece->record;
+    unsigned first = first_lane(record->lanes), size = access->size;
+    uint64_t offset =
+        piece->line_offset + first_lane(record->words) * WORD_BYTES + first_lane(record->bytes);
+    FOR_EACH_LANE(lane, record->lanes & ~lane_bit(first)) {
         bool same_value = memcmp(piece->values + (size_t)lane * size,
                                  piece->values + (size_t)first * size, size) == 0;
         if (!same_value || access->warp->block->launch->strict)
-            race_report(&(Race){access, &piece->record, lane, first, offset, same_value});
+            race_report(&(Race){access, record, lane, first, offset, same_value});
     }
 }
 
-void race_write(const Access *access, Run run, const uint8_t *values, uint8_t *memory)
+uint32_t race_log_slowly(const Access *access, HeldLine held, Extent extent, const Stored *stored)
 {
-    const Shadow *shadow = access->shadow;
-    while (run.lanes) {
-        Run part = run;
-        Piece piece = take_piece(access, &run);
-        part.lanes &= ~run.lanes;
-        piece.values = values;
-        piece.memory = memory + piece.line_offset;
-        if (!run.stride && lane_count(part.lanes) > 1)
-            judge_neighbours(&piece, part.offset);
-        Line *line = &shadow->lines[piece.line_offset / LINE_BYTES];
-        uint32_t count = log_piece(&piece, line, enter(shadow, line));
-        run_store(part, access->size, values, memory);
-        leave(shadow, line, count);
+    uint64_t line_offset = (uint64_t)(held.line - access->shadow->lines) * LINE_BYTES;
+    Piece piece = {.access = access, .record = access->record, .line_offset = line_offset};
+    piece.record.words = extent.words;
+    piece.record.lanes = extent.shape;
+    piece.record.author = extent.author;
+    piece.record.action = extent.action;
+    if (stored) {
+        piece.values = stored->values;
+        piece.memory = stored->values ? stored->memory + line_offset : NULL;
+        piece.keeps_value = stored->keeps_value;
     }
-}
-
-HeldLine race_lock(const Shadow *shadow, uint64_t offset)
-{
-    Line *line = &shadow->lines[offset / LINE_BYTES];
-    return (HeldLine){line, enter(shadow, line)};
-}
-
-void race_check_held(const Access *access, HeldLine *held, Run run, bool keeps_value)
-{
-    Piece piece = take_piece(access, &run);
-    piece.keeps_value = keeps_value;
-    held->count = log_piece(&piece, held->line, held->count);
-}
-
-void race_unlock(const Shadow *shadow, HeldLine held)
-{
-    leave(shadow, held.line, held.count);
+    if (piece.values && !piece.record.is_spaced)
+        judge_neighbours(&piece);
+    if (held.count)
+        return log_another(&piece, held.line, held.count);
+    held.line->near[0] = piece.record;
+    return 1;
 }

@@ -36,22 +36,6 @@ typedef struct {
 // byte lies at offset `address % LINE_BYTES`.
 Line *race_lines_of(Allocation *allocation);
 
-void race_read(const Access *access, Run run);
-
-// Also makes the store, since value and log must change in one step. Lane n's value is at
-// `values + n * size`, and `memory` is offset 0.
-void race_write(const Access *access, Run run, const uint8_t *values, uint8_t *memory);
-
-// For strong accesses, which have more to do in that step. The run lies in the held line.
-typedef struct {
-    Line *line;
-    uint32_t count;
-} HeldLine;
-
-HeldLine race_lock(const Shadow *shadow, uint64_t offset);
-void race_check_held(const Access *access, HeldLine *held, Run run, bool keeps_value);
-void race_unlock(const Shadow *shadow, HeldLine held);
-
 // A race between `access`, by `lane`, and `earlier`, by `earlier_lane`.
 typedef struct {
     const Access *access;

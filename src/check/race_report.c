@@ -47,73 +47,159 @@ static void explain_scope(const Account *account)
 
 static void explain_copy(const Account *account)
 {
-    finding_add_note(account->finding, "an asynchronous operation runs until its own thread has "
-                                       "waited for it; a barrier alone does not complete it");
-    account->finding->help =
-        "wait for it first (cp.async.wait_group, __pipeline_wait_prior, or its mbarrier), and then "
-        "pass a barrier before other threads touch those bytes";
+    Finding *finding = account->finding;
+    finding_add_note(finding, "an asynchronous operation runs until its own thread has waited for "
+                              "it; a barrier alone does not complete it");
+    const char *wait = "wait for it first (cp.async.wait_group or __pipeline_wait_prior, which "
+                       "leave the newest N groups running, or its mbarrier)";
+    finding->help = account->distance == SAME_THREAD
+                        ? wait
+                        : finding_text(finding,
+                                       "%s, and after that put %s, before other threads touch "
+                                       "those bytes",
+                                       wait, account->words->block_barrier);
+}
+
+// The time before which the later thread has heard of the accesses of one in the earlier's block.
+static uint32_t heard_of(const Account *account, unsigned warp, unsigned lane)
+{
+    const Race *race = account->race;
+    return order_heard_of(race->access->warp, race->lane, account->earlier->block, warp, lane);
+}
+
+// Whether it has heard from a neighbour of the earlier thread, but not from that thread itself.
+static bool heard_only_of_neighbour(const Account *account)
+{
+    const Record *earlier = account->earlier;
+    uint32_t own = heard_of(account, earlier->warp, account->race->earlier_lane);
+    bool of_neighbour = false;
+    for (unsigned warp = 0; warp < MOST_WARPS; warp++) {
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+            uint32_t time = heard_of(account, warp, lane);
+            if (time < own)
+                return false;
+            of_neighbour |=
+                time > own && (account->distance == OTHER_BLOCK || warp == earlier->warp);
+        }
+    }
+    return of_neighbour;
+}
+
+static bool has_polled_since_barrier(const Account *account)
+{
+    const WarpOrder *warp = account->race->access->warp;
+    return warp->poll_time >= warp->block->floor && (warp->polled & lane_bit(account->race->lane));
+}
+
+static const char *advise_signal(const Account *account)
+{
+    Finding *finding = account->finding;
+    const BlockOrder *block = account->race->access->warp->block;
+    const Record *earlier = account->earlier;
+    const char *fence = account->words->fence, *barrier = account->words->block_barrier;
+    if (block->poll_time >= block->floor && !has_polled_since_barrier(account))
+        return finding_text(finding,
+                            "only the thread that reads the flag waits for it: put %s after the "
+                            "wait, so that the rest of its block waits too",
+                            barrier);
+    if (heard_of(account, earlier->warp, account->race->earlier_lane) > earlier->time)
+        return finding_text(finding,
+                            "the other side released its work, but this side does not acquire it: "
+                            "put %s after reading the flag",
+                            fence);
+    if (account->distance == OTHER_BLOCK &&
+        (block->flaw == FLAW_FOR_BLOCK || block->flaw == FLAW_FOR_CLUSTER))
+        return finding_text(finding,
+                            "the fence or release before the flag reaches only its own %s: both "
+                            "sides need a wider scope, such as %s",
+                            block->flaw == FLAW_FOR_BLOCK ? "block" : "cluster", fence);
+    if (block->flaw == FLAW_OVERWRITTEN)
+        return finding_text(finding,
+                            "the flag was last set by a store with no fence before it, which drops "
+                            "what was released through it earlier: put %s before that store, or "
+                            "pass the flag on with an atomic such as %s",
+                            fence, account->words->atomic);
+    if (heard_only_of_neighbour(account))
+        return finding_text(finding,
+                            "a flag speaks only for the thread that sets it: put %s between the "
+                            "other access and that thread's fence and flag",
+                            barrier);
+    return finding_text(finding,
+                        "a relaxed atomic orders nothing but itself: put %s after the other access "
+                        "and before setting the flag or unlocking, and another after reading the "
+                        "flag or locking",
+                        fence);
 }
 
 // The threads seem to synchronize through a flag or a lock, but not well enough.
 static void explain_signal(const Account *account)
 {
-    Finding *finding = account->finding;
-    const Race *race = account->race;
-    const WarpOrder *warp = race->access->warp;
-    Site *poll = places_describe(race->access->witness->inquiry->places, finding, "signal",
-                                 warp->block->poll);
+    const Access *access = account->race->access;
+    Site *poll = places_describe(access->witness->inquiry->places, account->finding, "signal",
+                                 access->warp->block->poll);
     poll->incidental = true;
     poll->note = "this flag, counter or lock does not order the two accesses";
-    const char *fence = account->words->fence;
-    if (order_lacks_only_fence(warp, race->lane, account->earlier->block, account->earlier->warp,
-                               race->earlier_lane, account->earlier->time))
-        finding->help = finding_text(finding,
-                                     "the other side released its work, but this side does not "
-                                     "acquire it: put %s after reading the flag",
-                                     fence);
-    else if (warp->block->launch->has_narrow_scopes && account->distance == OTHER_BLOCK)
-        finding->help = finding_text(finding,
-                                     "a fence or release for one block does not reach another: "
-                                     "both sides need a wider scope, such as %s",
-                                     fence);
+    account->finding->help = advise_signal(account);
+}
+
+static const char *advise_other_block(const Account *account)
+{
+    const LaunchOrder *launch = account->race->access->warp->block->launch;
+    const char *barrier = account->words->block_barrier;
+    if (account->now->block / launch->cluster_size ==
+        account->earlier->block / launch->cluster_size) {
+        finding_add_note(account->finding, "%s does not order the blocks of a cluster", barrier);
+        return "put a cluster barrier (cluster.sync()) between the two accesses";
+    }
+    finding_add_note(account->finding,
+                     "blocks run in any order: %s does not order different blocks, and printing "
+                     "only changes the timing",
+                     barrier);
+    if (launch->has_signals)
+        finding_add_note(account->finding,
+                         "a flag, lock or hand-made barrier orders only the threads that wait for "
+                         "it, and those that meet them at %s afterwards",
+                         barrier);
+    return "split the kernel between the two accesses, and do the later part in a second launch";
+}
+
+static const char *advise_within_block(const Account *account)
+{
+    Finding *finding = account->finding;
+    const Dialect *words = account->words;
+    const WarpOrder *warp = account->race->access->warp;
+    if (heard_of(account, account->earlier->warp, account->race->earlier_lane) > warp->block->floor)
+        finding_add_note(finding,
+                         "the two threads have synchronized, but that orders only what the "
+                         "other did before it arrived, and its access came later");
+    else if (account->distance == OTHER_LANE && (warp->informed & lane_bit(account->race->lane)))
+        finding_add_note(finding, "a warp barrier orders only the lanes that its mask names");
+    else if (account->distance == OTHER_LANE)
+        finding_add_note(finding, "no barrier lies between them, and the lanes of a warp need not "
+                                  "run in lockstep");
+    else if (warp->floor > warp->block->floor)
+        finding_add_note(finding, "no block barrier lies between them, and a barrier of a warp or "
+                                  "tile does not order different warps");
     else
-        finding->help =
-            finding_text(finding,
-                         "a relaxed atomic orders nothing but itself: put %s between the "
-                         "earlier access and setting the flag or unlocking, and another "
-                         "after reading the flag or locking",
-                         fence);
+        finding_add_note(finding, "no block barrier lies between them");
+    if (account->distance == OTHER_LANE)
+        return finding_text(finding, "put %s or %s between the two accesses", words->warp_barrier,
+                            words->block_barrier);
+    return finding_text(finding, "put %s between the two accesses, where every thread reaches it",
+                        words->block_barrier);
 }
 
 static void explain_missing_barrier(const Account *account, bool is_update)
 {
     Finding *finding = account->finding;
-    const Dialect *words = account->words;
-    const char *remedy;
-    if (account->distance == OTHER_BLOCK) {
-        finding_add_note(finding,
-                         "blocks run in any order: %s does not order different blocks, and "
-                         "printing only changes the timing",
-                         words->block_barrier);
-        remedy =
-            "split the kernel between the two accesses, and do the later part in a second launch";
-    } else if (account->distance == OTHER_WARP) {
-        finding_add_note(finding, "no block barrier lies between them");
-        remedy =
-            finding_text(finding, "put %s between the two accesses, where every thread reaches it",
-                         words->block_barrier);
-    } else {
-        finding_add_note(finding, "no barrier lies between them, and the lanes of a warp need not "
-                                  "run in lockstep");
-        remedy = finding_text(finding, "put %s or %s between the two accesses", words->warp_barrier,
-                              words->block_barrier);
-    }
+    const char *remedy = account->distance == OTHER_BLOCK ? advise_other_block(account)
+                                                          : advise_within_block(account);
     if (is_update)
         finding->help =
             finding_text(finding,
                          "if threads are meant to update one element, use an atomic such "
                          "as %s; if not, give each its own, or %s",
-                         words->atomic, remedy);
+                         account->words->atomic, remedy);
     else if (is_atomic(account->instruction) != is_atomic(account->earlier_instruction))
         finding->help =
             finding_text(finding, "an atomic is safe only against other atomics: %s", remedy);
@@ -143,7 +229,7 @@ static void explain(const Account *account)
              is_asynchronous(account->earlier_instruction))
         explain_copy(account);
     else if (block->has_polled && block->poll != now->place && block->poll != earlier->place &&
-             (account->distance == OTHER_BLOCK || block->poll_time >= block->floor))
+             (account->distance == OTHER_BLOCK || has_polled_since_barrier(account)))
         explain_signal(account);
     else
         explain_missing_barrier(account,
@@ -170,6 +256,8 @@ static Finding *notice(const Race *race)
 void race_report(const Race *race)
 {
     const Access *access = race->access;
+    if (dialect_is_runtime_state(access->witness->inquiry, access->object))
+        return;
     Finding *finding = access->warp->block->launch->out_of_time ? NULL : notice(race);
     if (!finding)
         return;

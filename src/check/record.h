@@ -20,16 +20,41 @@ typedef struct {
         Spacing spacing;
     };
     uint32_t time;
-    uint32_t block : BLOCK_BITS;
-    uint32_t bytes : 4; // within each word, if the lanes accessed one address
-    uint32_t is_volatile : 1;
-    uint32_t place : PLACE_BITS, warp : 5;
-    uint32_t writes : 1;
-    uint32_t is_wide : 1; // strong among all threads that can reach this memory
-    uint32_t strength : 2;
-    uint32_t observes : 1; // a strong read whose value the thread heeds
-    uint32_t is_spaced : 1;
+    union {
+        struct {
+            uint32_t block : BLOCK_BITS;
+            uint32_t bytes : 4; // within each word, if the lanes accessed one address
+            uint32_t is_volatile : 1;
+        };
+        uint32_t author;
+    };
+    union {
+        struct {
+            uint32_t place : PLACE_BITS, warp : 5;
+            uint32_t writes : 1;
+            uint32_t is_wide : 1; // strong among all threads that can reach this memory
+            uint32_t strength : 2;
+            uint32_t observes : 1; // a strong read whose value the thread heeds
+            uint32_t is_spaced : 1;
+        };
+        uint32_t action;
+    };
 } Record;
+
+// Where those fields lie in their words. The commonest paths put a record together in registers,
+// since writing bit fields to memory and then copying the whole makes the processor wait.
+enum { BYTES_SHIFT = BLOCK_BITS, WARP_SHIFT = PLACE_BITS, WRITES_SHIFT = WARP_SHIFT + 5 };
+#define WARP_FIELD (UINT32_C(31) << WARP_SHIFT)
+#define WRITES_FLAG (UINT32_C(1) << WRITES_SHIFT)
+#define WIDE_FLAG (UINT32_C(2) << WRITES_SHIFT)
+#define STRENGTH_FIELD (UINT32_C(12) << WRITES_SHIFT)
+#define SPACED_FLAG (UINT32_C(1) << 31)
+
+static inline uint32_t spacing_word(unsigned first_lane, unsigned count, unsigned offset,
+                                    unsigned stride, unsigned size)
+{
+    return first_lane | count << 5 | offset << 11 | stride << 18 | size << 26;
+}
 
 _Static_assert(sizeof(Record) == 20, "three records and a state word fill a cache line");
 

@@ -98,7 +98,7 @@ void warp_run(Worker *worker, Warp *warp)
     while (!grid_has_failed(worker->grid) && worker->budget > 0) {
         const Op *op = take_strand(worker, warp);
         if (!op) {
-            if (warp->strand_count && exchange_break_stalemate(worker))
+            if (warp_lanes_in(warp, STRAND_AT_EXCHANGE) && exchange_break_stalemate(worker))
                 continue;
             warp->block->ready_warps &= ~(UINT32_C(1) << warp_index(warp));
             break;

@@ -81,27 +81,6 @@ bool access_visit(Worker *worker, const Request *request, Visitor visitor, void 
 
 // Telling the checks
 
-Access access_for_races(Worker *worker, const AccessSite *site, Place place, const Region *region)
-{
-    const WarpOrder *order = worker->warp->order;
-    Access access = {.witness = &worker->witness,
-                     .warp = order,
-                     .shadow = region->shadow,
-                     .object = &region->object,
-                     .object_offset = region->shadow_offset,
-                     .size = site->size,
-                     .record = site->record};
-    access.record.time = order->block->time;
-    access.record.block = order->block->id;
-    access.record.place = place;
-    access.record.warp = order->index;
-    if (site->record.strength != WEAK) {
-        bool is_suspect = site->record.is_volatile && worker->grid->order.strict && region->block;
-        access.record.is_wide = site->record.strength > region->shadow->span && !is_suspect;
-    }
-    return access;
-}
-
 static void note_footprint(Region *region, const Spread *spread, unsigned size)
 {
     FOR_EACH_RUN(run, spread, size) {
@@ -136,7 +115,8 @@ void access_note(Worker *worker, const AccessSite *site, Place place, Region *re
 static void check_read(Worker *worker, const AccessSite *site, Place place, const Region *region,
                        const Spread *spread, const Knowledge *issued)
 {
-    Access access = access_for_races(worker, site, place, region);
+    Access access;
+    access_describe(&access, worker, site, place, region);
     access.issued = issued;
     uint64_t start = region->shadow_offset + region->start;
     FOR_EACH_RUN(run, spread, site->size) {
@@ -157,7 +137,8 @@ static void defer(Worker *worker, const AccessSite *site, const Region *region,
 void access_watch_read(Worker *worker, const AccessSite *site, Place place, Region *region,
                        const Spread *spread, const Knowledge *issued)
 {
-    access_note(worker, site, place, region, spread);
+    if (region->is_noted)
+        access_note(worker, site, place, region, spread);
     if (!region->shadow || site->is_exempt)
         return;
     if (site->is_deferred)
@@ -198,11 +179,11 @@ void access_store(Worker *worker, const AccessSite *site, Place place, Region *r
     unsigned size = site->size;
     bool is_defined = region_is_defined(region, spread, size);
     worker_count_change(worker, !region->block);
-    if (region->touched || (region->block && region->block->aliasing))
+    if (region->is_noted)
         access_note(worker, site, place, region, spread);
     Access access;
     if (region->shadow) {
-        access = access_for_races(worker, site, place, region);
+        access_describe(&access, worker, site, place, region);
         access.issued = issued;
     }
     uint64_t start = region->shadow_offset + region->start;

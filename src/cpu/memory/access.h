@@ -1,6 +1,7 @@
 // The general way to memory, for any instruction and any addresses. It makes every check.
 #pragma once
 
+#include "check/race_log.h"
 #include "cpu/memory/region.h"
 
 enum { LARGEST_ACCESS = 32 };
@@ -48,7 +49,25 @@ ALWAYS_INLINE bool access_is_watched(const Region *region, uint32_t phase)
     return region->watch & (phase | UINT32_C(1) << WATCH_ALWAYS);
 }
 
-Access access_for_races(Worker *worker, const AccessSite *site, Place place, const Region *region);
+ALWAYS_INLINE void access_describe(Access *access, Worker *worker, const AccessSite *site,
+                                   Place place, const Region *region)
+{
+    const WarpOrder *order = worker->warp->order;
+    uint32_t action = site->record.action | place | order->index << WARP_SHIFT;
+    if (site->record.strength > region->shadow->span &&
+        !(site->record.is_volatile && worker->grid->order.strict && region->block))
+        action |= WIDE_FLAG;
+    access->witness = &worker->witness;
+    access->warp = order;
+    access->issued = NULL;
+    access->shadow = region->shadow;
+    access->object = &region->object;
+    access->object_offset = region->shadow_offset;
+    access->size = site->size;
+    access->record.time = order->block->time;
+    access->record.author = site->record.author | order->block->id;
+    access->record.action = action;
+}
 
 // Notes it for the footprint and the check of shared arrays.
 void access_note(Worker *worker, const AccessSite *site, Place place, Region *region,

@@ -50,30 +50,43 @@ ALWAYS_INLINE bool find_spread(const Registers *registers, const Op *op, const R
 
 // Loads
 
+ALWAYS_INLINE uint32_t word_at(const uint8_t *bytes, uint32_t offset)
+{
+    uint32_t word;
+    memcpy(&word, bytes + offset, sizeof word);
+    return word;
+}
+
+// Lanes that take no part have offset 0, which is safe to read, so there is no branch for each.
+ALWAYS_INLINE WordChunk gather_chunk(const uint8_t *bytes, const uint32_t *offsets)
+{
+    WordChunk steps = *(const WordChunk *)offsets - offsets[0];
+    if (chunk_is_zero(steps ^ CHUNK_LANES * (uint32_t)sizeof(uint32_t)))
+        return *(const WordChunk *)(bytes + offsets[0]);
+    if (chunk_is_zero(steps))
+        return (WordChunk){0} + word_at(bytes, offsets[0]);
+    WordChunk words;
+    UNROLLED
+    for (unsigned lane = 0; lane < CHUNK_WORDS; lane++)
+        words[lane] = word_at(bytes, offsets[lane]);
+    return words;
+}
+
 ALWAYS_INLINE void gather_words(uint32_t *to, const uint8_t *bytes, const Spread *spread)
 {
-    const LaneMask whole_chunk = (1U << CHUNK_WORDS) - 1;
-    UNROLLED
-    for (unsigned start = 0; start < WARP_SIZE; start += CHUNK_WORDS) {
-        LaneMask lanes = spread->lanes >> start & whole_chunk;
-        const uint32_t *offsets = spread->offsets + start;
-        if (lanes != whole_chunk) {
-            FOR_EACH_LANE(lane, lanes)
-                memcpy(to + start + lane, bytes + offsets[lane], sizeof *to);
-            continue;
-        }
-        WordChunk steps = *(const WordChunk *)offsets - offsets[0];
-        if (chunk_is_zero(steps ^ CHUNK_LANES * (uint32_t)sizeof *to)) {
-            *(WordChunk *)(to + start) = *(const WordChunk *)(bytes + offsets[0]);
-        } else if (chunk_is_zero(steps)) {
-            uint32_t value;
-            memcpy(&value, bytes + offsets[0], sizeof value);
-            *(WordChunk *)(to + start) = (WordChunk){0} + value;
-        } else {
-            UNROLLED
-            for (unsigned lane = 0; lane < CHUNK_WORDS; lane++)
-                memcpy(to + start + lane, bytes + offsets[lane], sizeof *to);
-        }
+    enum { FEW_LANES = 8 };
+    LaneMask lanes = spread->lanes;
+    if (lanes == ALL_LANES) {
+        UNROLLED
+        for (unsigned lane = 0; lane < WARP_SIZE; lane += CHUNK_WORDS)
+            *(WordChunk *)(to + lane) = gather_chunk(bytes, spread->offsets + lane);
+    } else if (lane_count(lanes) <= FEW_LANES) {
+        FOR_EACH_LANE(lane, lanes)
+            to[lane] = word_at(bytes, spread->offsets[lane]);
+    } else {
+        UNROLLED
+        for (unsigned lane = 0; lane < WARP_SIZE; lane += CHUNK_WORDS)
+            blend_word_chunk(to, lane, gather_chunk(bytes, spread->offsets + lane), lanes);
     }
 }
 
@@ -106,6 +119,17 @@ ALWAYS_INLINE void gather(const Registers *registers, const Op *op, const uint8_
                             element_size, is_signed);
         return;
     }
+    size_t size = (size_t)element_size * count;
+    if (spread->lanes == ALL_LANES && spread_joined(spread, (uint32_t)size) == ALL_LANES << 1) {
+        uint8_t values[WARP_SIZE * LARGEST_ACCESS];
+        memcpy(values, bytes + spread->offsets[0], WARP_SIZE * size);
+        UNROLLED
+        for (size_t element = 0; element < count; element++)
+            for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+                put_element(slots[element], lane, values + lane * size + element * element_size,
+                            element_size, is_signed);
+        return;
+    }
     FOR_EACH_LANE(lane, spread->lanes) {
         uint8_t value[LARGEST_ACCESS];
         memcpy(value, bytes + spread->offsets[lane], (size_t)element_size * count);
@@ -130,6 +154,9 @@ ALWAYS_INLINE const Op *load(Registers *registers, const Op *op, unsigned elemen
     if (access_is_watched(region, worker->block->phase.reads))
         access_watch_read(worker, site, worker->frame->path->first_place + site->instruction,
                           region, &spread, NULL);
+    // The next warp or block mostly reads on from here, in more streams than the processor follows.
+    __builtin_prefetch(region->bytes + spread.highest + 64);
+    __builtin_prefetch(region->bytes + spread.offsets[0] + 128);
     if (element_size == sizeof(uint32_t) && count == 1)
         gather_words(slot_data(registers, op->slots[0]), region->bytes, &spread);
     else if (element_size < sizeof(uint32_t) && site->is_signed)

@@ -1,6 +1,7 @@
 // Finds the object that an address means.
 #include "cpu/memory/region.h"
 
+#include "check/dialect.h"
 #include "report/channel.h"
 
 static Target shared_target(const Worker *worker, uint32_t address, unsigned rank)
@@ -113,7 +114,8 @@ static void fill_shared(Worker *worker, Region *region, const Target *target)
     region->shadow = grid->checks_races ? &block->shadow : NULL;
     region->shadow_offset = array->offset;
     region->watch = grid->checks_races ? shared_array_bit(array->variable, target->array) : 0;
-    if (is_dynamic && block->aliasing)
+    region->is_noted = is_dynamic && block->aliasing;
+    if (region->is_noted)
         region->watch |= UINT32_C(1) << WATCH_ALWAYS;
     worker->block->has_tagged_regions |= region->address > UINT32_MAX;
 }
@@ -157,13 +159,15 @@ static void fill_allocation(Worker *worker, Region *region, const AccessSite *si
     if (grid->checks_races && (writes || may_be_written(grid, allocation)))
         fill_shadow(worker, region, allocation);
     Footprint *footprint = grid->launch->footprint;
-    if (footprint && allocation != grid->workspace && footprint_wants(footprint, allocation)) {
+    if (footprint && allocation != grid->workspace && footprint_wants(footprint, allocation) &&
+        !dialect_is_runtime_state(&grid->inquiry, &region->object)) {
         region->touch_kind = site->record.strength == STRONG_IN_DEVICE
                                  ? (writes ? TOUCH_ATOMIC_WRITE : TOUCH_ATOMIC_READ)
                                  : (writes ? TOUCH_WRITE : TOUCH_READ);
         region->touched = footprint_bytes(footprint, allocation, region->touch_kind);
         region->toucher = places_instruction(&grid->program->places, place);
         region->first_touched = UINT64_MAX;
+        region->is_noted = true;
     }
     region->watch = region->shadow || region->touched ? UINT32_C(1) << WATCH_ALWAYS : 0;
 }

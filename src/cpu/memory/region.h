@@ -9,6 +9,7 @@ typedef struct Region {
     uint64_t address; // as the site spells it
     uint32_t span;    // the site's accesses fit at offsets below this; 0 if the region is empty
     uint32_t watch;   // the phase bits under which accesses need more than their data moved
+    bool is_noted;    // see access_note
     uint8_t *bytes;
     uint64_t start; // in the object
 

@@ -13,6 +13,7 @@ typedef struct {
     PtxModifier operation;
     PtxType type; // of an element
     const Operand *operand, *swap;
+    bool adds_integers;
 } Atomic;
 
 // One instruction's execution.
@@ -21,7 +22,9 @@ typedef struct {
     Parcel given, swap, old;
     uint64_t seen; // a hash of the addresses and values that were read
     Spin spin;
-    bool is_global, is_host_visible;
+    // Of the region at hand.
+    Access *access; // NULL if there is nothing to check
+    bool is_global, is_host_visible, is_defined, synchronizes;
 } Step;
 
 // Computes one lane's new value. Both are `size` bytes.
@@ -73,11 +76,34 @@ static bool replace(uint8_t *memory, void *expected, const void *wanted, unsigne
 #undef SWAP
 }
 
+// Nearly every atomic is on one number, in memory that the host cannot see.
+ALWAYS_INLINE bool update_number(Step *step, bool in_shared, uint8_t *memory, size_t lane,
+                                 unsigned size)
+{
+    const Atomic *atomic = step->atomic;
+    uint64_t old = parcel_element(memory, size, false);
+    uint64_t given = parcel_element(step->given.values + lane * size, size, false);
+    uint64_t swap = atomic->swap ? parcel_element(step->swap.values + lane * size, size, false) : 0;
+    uint64_t result = atomic->adds_integers ? old + given
+                                            : compute_atomic(atomic->operation, atomic->type,
+                                                             in_shared, old, given, swap);
+    result &= low_bits(8 * size);
+    memcpy(step->old.values + lane * size, &old, size);
+    if (result != old)
+        memcpy(memory, &result, size);
+    return result != old;
+}
+
 // Returns whether the value changed.
 static bool update(const AccessSite *site, Step *step, const Region *region, uint8_t *memory,
                    unsigned lane)
 {
     unsigned size = site->size;
+    if (step->atomic && !step->is_host_visible && site->element_count == 1 &&
+        size >= sizeof(uint32_t))
+        return size == sizeof(uint32_t)
+                   ? update_number(step, region->block, memory, lane, sizeof(uint32_t))
+                   : update_number(step, region->block, memory, lane, sizeof(uint64_t));
     uint8_t *old = step->old.values + (size_t)lane * size, result[LARGEST_ACCESS];
     copy_value(old, memory, size);
     do {
@@ -134,48 +160,82 @@ static void report_undefined_target(Worker *worker, const Request *request, Step
                          request->place, thread_of(worker->warp, lane), 1);
 }
 
-// `lanes` all use one address, and are one lane if the access writes. `access` is NULL if there is
-// nothing to check.
-static void access_location(Worker *worker, const Request *request, Step *step, Region *region,
-                            const Access *access, uint32_t offset, LaneMask lanes, bool is_defined)
+static bool move_values(Worker *worker, const Request *request, Step *step, Region *region, Run run)
 {
     const AccessSite *site = request->site;
-    unsigned lane = first_lane(lanes), size = site->size;
-    uint64_t shadow_offset = region->shadow_offset + region->start + offset;
-    bool synchronizes = worker->grid->program->synchronizes && worker->grid->checks_races,
-         has_changed = false;
-    HeldLine held;
-    if (access)
-        held = race_lock(region->shadow, shadow_offset);
-    else if (step->is_global)
-        spin_lock(lock_for(region->address + offset));
-
-    if (!is_defined && (step->atomic || !site->record.writes))
-        FOR_EACH_LANE(reader, lanes)
-            report_undefined_target(worker, request, step, region, reader, offset);
-    if (site->record.writes)
-        has_changed = update(site, step, region, region->bytes + offset, lane);
-    else
-        FOR_EACH_LANE(reader, lanes)
-            copy_value(step->old.values + (size_t)reader * size, region->bytes + offset, size);
-    if (!is_defined && site->record.writes)
-        definedness_mark(region, (Run){offset, lanes, 0}, size);
-    if (synchronizes)
-        synchronize(worker, site, region, offset, lanes, false);
-    if (access) {
-        Access now = *access;
-        now.record.time = worker->block->order.time;
-        race_check_held(&now, &held, (Run){shadow_offset, lanes, 0}, !has_changed);
+    bool has_changed = false;
+    uint32_t offset = (uint32_t)run.offset;
+    FOR_EACH_LANE(lane, run.lanes) {
+        if (!step->is_defined && (step->atomic || !site->record.writes))
+            report_undefined_target(worker, request, step, region, lane, offset);
+        if (site->record.writes)
+            has_changed |= update(site, step, region, region->bytes + offset, lane);
+        else
+            copy_value(step->old.values + (size_t)lane * site->size, region->bytes + offset,
+                       site->size);
+        if (!step->is_defined && site->record.writes)
+            definedness_mark(region, (Run){offset, lane_bit(lane), 0}, site->size);
+        offset += run.stride;
     }
-    if (synchronizes && site->record.writes)
-        synchronize(worker, site, region, offset, lanes, true);
+    return has_changed;
+}
+
+// The run lies in one line. If the kernel synchronizes it has one address, and one lane if it
+// writes.
+static void access_line(Worker *worker, const Request *request, Step *step, Region *region, Run run)
+{
+    const AccessSite *site = request->site;
+    Run logged = {region->shadow_offset + region->start + run.offset, run.lanes, run.stride};
+    Access *access = step->access;
+    HeldLine held = {0};
+    if (access)
+        held = race_lock(region->shadow, logged.offset);
+    else if (step->is_global)
+        spin_lock(lock_for(region->address + run.offset));
+
+    bool has_changed = move_values(worker, request, step, region, run);
+    if (step->synchronizes)
+        synchronize(worker, site, region, (uint32_t)run.offset, run.lanes, false);
+    if (access) {
+        access->record.time = worker->block->order.time;
+        race_check_held(access, &held, logged, &(Stored){.keeps_value = !has_changed});
+    }
+    if (step->synchronizes && site->record.writes)
+        synchronize(worker, site, region, (uint32_t)run.offset, run.lanes, true);
 
     if (access)
         race_unlock(region->shadow, held);
     else if (step->is_global)
-        spin_unlock(lock_for(region->address + offset));
+        spin_unlock(lock_for(region->address + run.offset));
     if (has_changed)
         worker_count_change(worker, step->is_global);
+}
+
+static void access_each_lane(Worker *worker, const Request *request, Step *step, Region *region,
+                             const Spread *spread, LaneMask lanes)
+{
+    FOR_EACH_LANE(lane, lanes)
+        access_line(worker, request, step, region, (Run){spread->offsets[lane], lane_bit(lane), 0});
+}
+
+static void access_runs(Worker *worker, const Request *request, Step *step, Region *region,
+                        const Spread *spread)
+{
+    bool writes = request->site->record.writes;
+    uint64_t skew = region->shadow ? region->shadow_offset + region->start : region->address;
+    FOR_EACH_RUN(run, spread, request->site->size) {
+        // Stores to one address are judged against each other, and releases are kept by address.
+        if ((writes && !run.stride && !step->atomic) ||
+            (step->synchronizes && (writes || run.stride))) {
+            access_each_lane(worker, request, step, region, spread, run.lanes);
+            continue;
+        }
+        for (run.offset += skew; run.lanes;) {
+            Run part = run_take_line(&run);
+            part.offset -= skew;
+            access_line(worker, request, step, region, part);
+        }
+    }
 }
 
 static void note_seen(Step *step, const Region *region, const Spread *spread, unsigned size)
@@ -202,28 +262,23 @@ static void visit_region(Worker *worker, const Request *request, Region *region,
     uint32_t phase_bits = step->atomic          ? phase->atomics
                           : site->record.writes ? UINT32_MAX
                                                 : phase->reads;
-    Access storage, *access = NULL;
-    if (region->shadow && access_is_watched(region, phase_bits)) {
-        storage = access_for_races(worker, site, request->place, region);
-        access = &storage;
-    }
-    access_note(worker, site, request->place, region, spread);
-    bool is_defined = region_is_defined(region, spread, site->size) ||
-                      (region->block && definedness_inspect(region, spread, site->size));
-    if (site->record.writes) {
-        // A seed changes which lane gets there first.
-        LaneMask later =
-            worker->grid->seed ? (LaneMask)low_bits(worker_random(worker) % WARP_SIZE) : 0;
-        for (unsigned half = 0; half < 2; half++)
-            FOR_EACH_LANE(lane, spread->lanes & (half ? later : ~later))
-                access_location(worker, request, step, region, access, spread->offsets[lane],
-                                lane_bit(lane), is_defined);
+    Access access;
+    step->access = region->shadow && access_is_watched(region, phase_bits) ? &access : NULL;
+    if (step->access)
+        access_describe(&access, worker, site, request->place, region);
+    if (region->is_noted)
+        access_note(worker, site, request->place, region, spread);
+    step->synchronizes = worker->grid->program->synchronizes && worker->grid->checks_races;
+    step->is_defined = region_is_defined(region, spread, site->size) ||
+                       (region->block && definedness_inspect(region, spread, site->size));
+    if (worker->grid->seed && site->record.writes) { // it changes which lane gets there first
+        LaneMask later = (LaneMask)low_bits(worker_random(worker) % WARP_SIZE);
+        access_each_lane(worker, request, step, region, spread, spread->lanes & ~later);
+        access_each_lane(worker, request, step, region, spread, spread->lanes & later);
     } else {
-        FOR_EACH_RUN(run, spread, site->size)
-            FOR_EACH_LANE(lane, run.stride ? run.lanes : lane_bit(first_lane(run.lanes)))
-                access_location(worker, request, step, region, access, spread->offsets[lane],
-                                run.stride ? lane_bit(lane) : run.lanes, is_defined);
+        access_runs(worker, request, step, region, spread);
     }
+    step->access = NULL;
     if (site->record.writes && (step->given.tainted & spread->lanes))
         definedness_write(worker, request, region, spread, &step->given);
     if (site->is_poll)
@@ -266,12 +321,8 @@ static void take_operands(Worker *worker, const Request *request, Step *step)
 
 static void note_poll(Worker *worker, const Op *op, const Step *step, Place place)
 {
-    BlockOrder *order = &worker->block->order;
-    if (worker->grid->program->has_strong_writes) {
-        order->has_polled = true;
-        order->poll = place;
-        order->poll_time = order->time;
-    }
+    if (worker->grid->program->has_strong_writes)
+        order_note_poll(worker->warp->order, worker->registers.active, place);
     Spin *spin = stall_note_poll(worker, op, step->seen);
     if (!spin)
         return;
@@ -323,14 +374,14 @@ static const Op *add_words(Registers *registers, const Op *op)
         !definedness_holds(region, &spread, sizeof(uint32_t)))
         return strong_access(registers, op);
     const uint32_t *amounts = slot_data(registers, atomic->operand->slot);
-    uint32_t olds[WARP_SIZE] = {0};
+    uint32_t *olds = slot_data(registers, site->data->slot), unheeded[WARP_SIZE];
+    olds = site->signal.is_heeded ? olds : unheeded;
+    uint8_t *bytes = region->bytes;
     FOR_EACH_LANE(lane, spread.lanes) {
-        uint32_t *counter = (uint32_t *)(region->bytes + spread.offsets[lane]);
-        olds[lane] = *counter;
-        *counter += amounts[lane];
+        uint32_t *counter = (uint32_t *)(bytes + spread.offsets[lane]), old = *counter;
+        *counter = old + amounts[lane];
+        olds[lane] = old;
     }
-    if (site->signal.is_heeded)
-        copy_words(slot_data(registers, site->data->slot), olds, spread.lanes);
     worker_count_change(worker, false);
     return op + 1;
 }
@@ -350,10 +401,10 @@ Handler *strong_choose_atomic(const Program *program, Arena *arena, OpDetail *de
         Atomic atomic = {operations[at], instruction->types[0], operand};
         if (atomic.operation == PTX_MOD_CAS)
             atomic.swap = operand + site->element_count;
+        atomic.adds_integers =
+            atomic.operation == PTX_MOD_ADD && ptx_type(atomic.type)->class != PTX_FLOAT;
         detail->extra = arena_copy(arena, &atomic, sizeof atomic);
-        bool counts = atomic.operation == PTX_MOD_ADD &&
-                      (atomic.type == PTX_U32 || atomic.type == PTX_S32) &&
-                      site->element_count == 1;
+        bool counts = atomic.adds_integers && site->size == sizeof(uint32_t);
         // A wait would add zero, from a constant.
         bool may_wait = site->is_poll && operand->source->kind == PTX_OPERAND_IMMEDIATE &&
                         !operand->source->value;
