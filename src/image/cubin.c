@@ -3,7 +3,7 @@
 #include <elf.h>
 
 #include "image/captured.h"
-#include "image/reader.h"
+#include "image/line_table.h"
 
 #define PTX_SECTION ".nv_debug_ptx_txt"
 enum { KERNEL_MARK = 0x10, CUDA_OBJECT = 13 }; // in a symbol's st_other, and a symbol's type
@@ -46,23 +46,48 @@ static bool is_named(const Cubin *cubin, Elf64_Shdr section, const char *prefix)
     return !strncmp(string_at(cubin, cubin->names, section.sh_name), prefix, strlen(prefix));
 }
 
+static LineTable read_lines(ImageReader *reader, const Cubin *cubin, const char *name)
+{
+    LineSection lines = {.relocation_size = sizeof(Elf64_Rela)};
+    for (size_t index = 1; index < cubin->section_count; index++) {
+        Elf64_Shdr section = section_at(cubin, index);
+        if ((section.sh_type != SHT_RELA && section.sh_type != SHT_REL) || !section.sh_size ||
+            section.sh_info >= cubin->section_count)
+            continue;
+        Elf64_Shdr target = section_at(cubin, section.sh_info);
+        if (strcmp(string_at(cubin, cubin->names, target.sh_name), name) == 0)
+            lines =
+                (LineSection){contents_of(cubin, target), contents_of(cubin, section),
+                              section.sh_type == SHT_REL ? sizeof(Elf64_Rel) : sizeof(Elf64_Rela)};
+    }
+    return line_table_read(&reader->image.arena, lines);
+}
+
 // The section has a NUL for each line break.
-static void add_ptx(ImageReader *reader, Bytes contents)
+static ImageUnit text_of(ImageReader *reader, Bytes contents)
 {
     char *text = arena_copy(&reader->image.arena, contents.start, contents.size);
     for (size_t at = 0; at < contents.size; at++)
         if (!text[at])
             text[at] = '\n';
-    LIST_ADD(&reader->units, (ImageUnit){text, contents.size});
+    return (ImageUnit){text, contents.size};
 }
 
 static void add_own_ptx(ImageReader *reader, const Cubin *cubin)
 {
+    LineTable to_ptx = read_lines(reader, cubin, ".nv_debug_line_sass"),
+              to_source = read_lines(reader, cubin, ".debug_line");
     for (size_t index = 1; index < cubin->section_count; index++) {
         Elf64_Shdr section = section_at(cubin, index);
-        if (is_named(cubin, section, PTX_SECTION) && contents_of(cubin, section).size)
-            add_ptx(reader, contents_of(cubin, section));
+        Bytes contents = contents_of(cubin, section);
+        if (is_named(cubin, section, PTX_SECTION) && contents.size)
+            LIST_ADD(&reader->units,
+                     line_table_restore(&reader->image.arena, text_of(reader, contents),
+                                        string_at(cubin, cubin->names, section.sh_name), &to_ptx,
+                                        &to_source));
     }
+    LIST_FREE(&to_ptx);
+    LIST_FREE(&to_source);
 }
 
 static bool add_captured_ptx(ImageReader *reader, Bytes cubin)
