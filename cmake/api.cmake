@@ -1,6 +1,7 @@
 # What stands in for CUDA, in lib/warpsan:
 #   LEVEL/libcuda.so.1     the driver, and all the code, once for each processor level
 #   libcudart.so.VERSION   the runtime's names, which only jump into it
+#   artifacts/             links to those, for CUDA.jl
 #   libwarpsan-loader.so   the LD_AUDIT library that puts them in the place of NVIDIA's
 enable_language(ASM)
 set(generated ${PROJECT_BINARY_DIR}/generated)
@@ -40,6 +41,9 @@ foreach(version 11.0 12 13)
   set_target_properties(cudart${major} PROPERTIES OUTPUT_NAME cudart SUFFIX .so.${version}
                         SKIP_BUILD_RPATH ON LINKER_LANGUAGE C)
   list(APPEND stand_ins cudart${major})
+  file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/artifacts)
+  file(CREATE_LINK ../libcudart.so.${version}
+       ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/artifacts/libcudart.so.${version} SYMBOLIC)
 endforeach()
 
 # It runs in every process, beside a C library of its own, where no sanitizer can follow.

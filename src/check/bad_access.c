@@ -65,10 +65,9 @@ static const char *locate(Finding *finding, uint64_t value)
 
 static const char *name_argument(const Telling *telling, const Link *link)
 {
-    uint32_t hidden = telling->inquiry->kernel->hidden_parameters;
-    if (link->variable->position < hidden)
+    uint32_t number = link->variable->argument;
+    if (!number)
         return "an argument that the compiler added";
-    uint32_t number = link->variable->position - hidden + 1;
     if (link->variable->size <= sizeof(uint64_t))
         return finding_text(telling->finding, "argument %u", number);
     return finding_text(telling->finding, "argument %u at offset %u", number, link->offset);

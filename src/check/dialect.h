@@ -1,7 +1,8 @@
 // How the user's language spells what a report tells them to write.
 #pragma once
 
-#include "ptx/module.h"
+#include "check/inquiry.h"
+#include "check/object.h"
 
 typedef struct {
     const char *block_barrier, *warp_barrier, *fence;
@@ -11,6 +12,13 @@ typedef struct {
     const char *dynamic_offset;   // how to start an array at a byte offset: text before the number
     const char *after_offset;     // and after it
     const char *allocate, *clear; // device memory
+
+    // What the language's runtime does in kernels. Either may be NULL.
+    bool (*is_runtime_state)(const Inquiry *inquiry, const Object *object);
+    void (*note_exit)(Witness *witness, Place place, ThreadId thread, unsigned thread_count);
 } Dialect;
 
 const Dialect *dialect_of(const PtxFunction *kernel);
+
+// Whether threads share the object without order by the runtime's design, so that no race counts.
+bool dialect_is_runtime_state(const Inquiry *inquiry, const Object *object);

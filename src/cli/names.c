@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/chapel.h"
+#include "cli/julia.h"
+
 // The demangler's own limit refuses the names of CUB's kernels; this one still bounds its stack.
 enum { LONGEST_MANGLED_NAME = 16 << 10 };
 
@@ -20,6 +23,9 @@ const char *demangle(Arena *arena, const char *name)
 {
     if (!name || strlen(name) > LONGEST_MANGLED_NAME)
         return name;
+    const char *own = julia_function_name(arena, name) ?: chapel_function_name(arena, name);
+    if (own)
+        return own;
     char *plain = cplus_demangle_v3(name, DMGL_ANSI | DMGL_NO_RECURSE_LIMIT);
     if (!plain)
         return name;

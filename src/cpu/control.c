@@ -2,6 +2,7 @@
 // wait.
 #include "cpu/control.h"
 
+#include "check/dialect.h"
 #include "cpu/builtins.h"
 #include "cpu/decode/decoder.h"
 #include "cpu/frame.h"
@@ -305,6 +306,18 @@ static const Op *exit_thread(Registers *registers, const Op *op)
     return op;
 }
 
+// A language may end a thread this way when it throws.
+static const Op *exit_early(Registers *registers, const Op *op)
+{
+    Worker *worker = worker_of(registers);
+    const Dialect *dialect = dialect_of(worker->grid->launch->kernel);
+    if (dialect->note_exit)
+        dialect->note_exit(&worker->witness, place_of(worker->frame, op),
+                           thread_of(worker->warp, first_lane(registers->active)),
+                           lane_count(registers->active));
+    return exit_thread(registers, op);
+}
+
 const Op *control_nothing(Registers *registers, const Op *op)
 {
     (void)registers;
@@ -340,7 +353,7 @@ Handler *choose_control(Decoder *decoder, Op *op, OpInfo *info)
     case PTX_RET:
         return instruction->function->is_kernel ? exit_thread : return_to_caller;
     case PTX_EXIT:
-        return exit_thread;
+        return exit_early;
     default:
         return trap;
     }

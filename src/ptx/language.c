@@ -1,4 +1,5 @@
 // Recognizes the compiler that a module came from, by the names that each is known to emit.
+#include "ptx/julia.h"
 #include "ptx/parser.h"
 
 static PtxLanguage language_of_symbol(const char *name)
@@ -62,10 +63,7 @@ void ptx_recognize_language(Parser *parser)
     parser->module->language = language_of(parser);
     if (parser->module->language != PTX_FROM_JULIA)
         return;
-    // CUDA.jl passes its own state first, as a struct.
-    FOR_EACH_ITEM(function, &parser->functions) {
-        PtxFunction *kernel = *function;
-        kernel->hidden_parameters =
-            kernel->is_kernel && kernel->parameter_count && kernel->parameters[0]->type == PTX_B8;
-    }
+    FOR_EACH_ITEM(function, &parser->functions)
+        if ((*function)->is_kernel)
+            ptx_number_julia_arguments(*function);
 }

@@ -178,6 +178,7 @@ static Formals formals(Parser *parser, PtxVariableRole role)
         variable.space = PTX_SPACE_PARAM;
         variable.role = role;
         variable.position = at;
+        variable.argument = at + 1;
         list.variables[at] = arena_copy(parser->arena, &variable, sizeof variable);
         list.in_register[at] = specifiers.is_register;
     }

@@ -60,8 +60,9 @@ struct PtxVariable {
     PtxFunction *owner; // NULL at module scope
     uint32_t index;     // in its owner's or the module's `variables`
     uint32_t position;  // a parameter's or result's place in its list, from 0
-    uint32_t offset;    // a kernel parameter's place in the argument buffer
-    uint64_t address;   // global and constant: set by whoever loads the module
+    uint32_t argument; // a kernel parameter's number for the user, from 1; 0 if a compiler added it
+    uint32_t offset;   // a kernel parameter's place in the argument buffer
+    uint64_t address;  // global and constant: set by whoever loads the module
 };
 
 typedef struct {
@@ -134,8 +135,7 @@ struct PtxFunction {
     bool address_taken; // known once a body or initializer that takes it has been parsed
     PtxVariable **parameters, **results;
     uint32_t parameter_count, result_count;
-    uint32_t parameter_size;    // kernels: of the argument buffer
-    uint32_t hidden_parameters; // leading ones that the compiler added: the user counts after them
+    uint32_t parameter_size;                               // kernels: of the argument buffer
     Dim3 most_threads, required_threads, required_cluster; // from directives, or zero
     // The body, after ptx_function_parse. It ends with an unguarded ret, exit, trap or branch.
     PtxInstruction *instructions;

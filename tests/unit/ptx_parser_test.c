@@ -152,7 +152,7 @@ static void julia_chains_survive_crlf_and_a_byte_order_mark(void **state)
     assert_int_equal(outer->line, 60);
     assert_int_equal(kernel->instructions->line, 6);
     assert_int_equal(kernel->module->language, PTX_FROM_JULIA);
-    assert_int_equal(kernel->hidden_parameters, 1);
+    assert_int_equal(kernel->parameters[0]->argument, 0);
     ptx_module_free(kernel->module);
 }
 
