@@ -22,14 +22,19 @@ static void add_chunk(Arena *arena, size_t needed)
     *arena = (Arena){chunk, chunk->bytes, chunk->bytes + size};
 }
 
-void *arena_allocate(Arena *arena, size_t size)
+void *arena_take(Arena *arena, size_t size)
 {
     size = align_up(size, ALIGNMENT);
     if (!arena->chunks || !arena->next || size > (size_t)(arena->end - arena->next))
         add_chunk(arena, size);
     char *piece = arena->next;
     arena->next += size;
-    return memset(piece, 0, size);
+    return piece;
+}
+
+void *arena_allocate(Arena *arena, size_t size)
+{
+    return memset(arena_take(arena, size), 0, size);
 }
 
 void *arena_copy(Arena *arena, const void *bytes, size_t size)

@@ -12,6 +12,7 @@ typedef struct {
 
 // Zeroed and aligned to 16 bytes.
 void *arena_allocate(Arena *arena, size_t size) __attribute__((returns_nonnull));
+void *arena_take(Arena *arena, size_t size) __attribute__((returns_nonnull)); // not zeroed
 void *arena_copy(Arena *arena, const void *bytes, size_t size);
 char *arena_string(Arena *arena, const char *text, size_t length);
 char *arena_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -5,7 +5,8 @@
 
 // The length from which a log is thinned. Global memory has many lines, so they stay short. Threads
 // that synchronize through memory need the full log to be judged exactly.
-enum { THIN_GLOBAL = 6, THIN_SHARED = 48, THIN_SYNCHRONIZING = 192 };
+enum { THIN_GLOBAL = 6, THIN_SHARED = 64, THIN_SYNCHRONIZING = 160 };
+enum { ROOM_FOR_WORDS = LINE_WORDS + LINE_WORDS / 4 };
 
 Line *race_lines_of(Allocation *allocation)
 {
@@ -73,13 +74,19 @@ static bool may_overlap(const Access *access, const Record *a, const Record *b)
     return reaches(access, a, b) && reaches(access, b, a);
 }
 
+ALWAYS_INLINE bool is_below_floor(const Knowledge *knowledge, const Record *record,
+                                  const Record *earlier)
+{
+    return earlier->block == record->block &&
+           (earlier->time < knowledge->block_floor ||
+            (earlier->warp == record->warp && earlier->time < knowledge->warp_floor));
+}
+
 // Those of `lanes`, in the earlier record, that every lane of the new one comes after.
 static LaneMask known_to_all(const Knowledge *knowledge, const Record *record,
                              const Record *earlier, LaneMask lanes)
 {
-    if (earlier->block == record->block &&
-        (earlier->time < knowledge->block_floor ||
-         (earlier->warp == record->warp && earlier->time < knowledge->warp_floor)))
+    if (is_below_floor(knowledge, record, earlier))
         return lanes;
     return clock_covers(knowledge->common, earlier->block, earlier->warp, lanes, earlier->time);
 }
@@ -188,7 +195,8 @@ static NEVER_INLINE void judge(const Piece *piece, Record *records, uint32_t cou
         uint32_t open = earlier->writes && earlier->strength != WEAK ? words & ~observed : words;
         bool is_own = same_warp(record, earlier) && earlier->time < knowledge.time &&
                       same_lanes(record, earlier);
-        if (open && !is_own && (record->writes || earlier->writes))
+        if (open && !is_own && (record->writes || earlier->writes) &&
+            !is_below_floor(&knowledge, record, earlier))
             unordered = may_overlap(access, record, earlier)
                             ? open
                             : judge_lanes(piece, &knowledge, earlier, open);
@@ -206,10 +214,11 @@ ALWAYS_INLINE bool classes_conflict(RecordClass a, RecordClass b)
     return ((a | b) & CLASS_WRITE) && !(a & b & CLASS_WIDE_READ);
 }
 
-// Whether a record says all that the last one does.
+// Whether a record says all that the last one does. Others may follow an older observer alone.
 ALWAYS_INLINE bool repeats(const Record *record, const Record *last)
 {
     return record->words == last->words && record->lanes == last->lanes && !record->writes &&
+           (!record->observes || record->time == last->time) &&
            memcmp(&record->time + 1, &last->time + 1, 2 * sizeof record->time) == 0;
 }
 
@@ -225,34 +234,69 @@ static uint32_t drop_dead(const Shadow *shadow, Record *records, uint32_t count)
 static void move_log(const Shadow *shadow, Line *line, const Record *records, uint32_t count,
                      uint32_t capacity)
 {
-    Record *moved = ARENA_ARRAY(shadow->arena, Record, capacity);
+    Record *moved = arena_take(shadow->arena, capacity * sizeof *moved);
     memcpy(moved, records, count * sizeof *records);
     line->far.records = moved;
     line->far.count = count;
     line->far.capacity = capacity;
 }
 
+static uint32_t warp_number(const Record *record)
+{
+    return (uint32_t)record->block * MOST_WARPS + record->warp;
+}
+
+static void add_to_summary(Line *line, const Record *record)
+{
+    if (record->writes) {
+        bool is_first = !(line->far.touched[CLASS_WRITE] | line->far.touched[CLASS_WIDE_WRITE]);
+        bool is_sole = is_first || (line->far.last_write != UINT32_MAX &&
+                                    line->far.writer == warp_number(record));
+        line->far.writer = warp_number(record);
+        line->far.last_write = is_sole ? record->time : UINT32_MAX;
+    }
+    line->far.touched[record_class(record)] |= record->words;
+}
+
 static void summarize(Line *line)
 {
     memset(line->far.touched, 0, sizeof line->far.touched);
-    for (const Record *record = line->far.records; record < line->far.records + line->far.count;
-         record++)
-        line->far.touched[record_class(record)] |= record->words;
+    for (uint32_t at = 0; at < line->far.count; at++)
+        add_to_summary(line, &line->far.records[at]);
+}
+
+// Lines that are written word by word end up with a record for each, so they get that room at once.
+static uint32_t next_capacity(const Record *records, uint32_t count, uint32_t capacity)
+{
+    uint32_t words = 0;
+    for (uint32_t at = 0; at < count; at++)
+        words |= records[at].words;
+    return capacity < ROOM_FOR_WORDS && lane_count(words) == count ? ROOM_FOR_WORDS : 2 * capacity;
 }
 
 static NEVER_INLINE void make_room(const Shadow *shadow, Line *line)
 {
-    uint32_t capacity = line->far.capacity;
-    uint32_t count = drop_dead(shadow, line->far.records, line->far.count);
+    Record *records = line->far.records;
+    uint32_t capacity = line->far.capacity, roomy = capacity - GREATER(capacity / 8, 2);
+    uint32_t count = drop_dead(shadow, records, line->far.count);
     uint32_t limit = shadow->crowd == NEVER_APART   ? THIN_SYNCHRONIZING
                      : shadow->span == SCOPE_DEVICE ? THIN_GLOBAL
                                                     : THIN_SHARED;
-    if (count > capacity / 2 && capacity >= limit)
-        count = records_thin(line->far.records, count, shadow->crowd, line->far.crowded);
+    if (count > roomy && capacity >= limit)
+        count = records_thin(records, count, shadow->crowd, line->far.crowded);
     line->far.count = count;
-    if (count > capacity / 2)
-        move_log(shadow, line, line->far.records, count, 2 * capacity);
+    if (count > roomy)
+        move_log(shadow, line, records, count, next_capacity(records, count, capacity));
     summarize(line);
+}
+
+// A warp that reads back what it wrote before its own barrier is common enough to skip the log.
+static bool reads_own_writes(const Piece *piece, const Line *line)
+{
+    const Access *access = piece->access;
+    return !piece->record.writes && !access->issued &&
+           line->far.writer == warp_number(&piece->record) &&
+           line->far.last_write < access->warp->floor;
 }
 
 static void log_far(const Piece *piece, Line *line)
@@ -262,7 +306,7 @@ static void log_far(const Piece *piece, Line *line)
     uint32_t conflicting = 0;
     for (RecordClass other = 0; other < CLASS_COUNT; other++)
         conflicting |= classes_conflict(class, other) ? line->far.touched[other] : 0;
-    if (conflicting & record->words) {
+    if ((conflicting & record->words) && !reads_own_writes(piece, line)) {
         judge(piece, line->far.records, line->far.count);
         for (RecordClass other = 0; other < CLASS_COUNT; other++)
             line->far.crowded[other] &= ~words_replaced_by(record);
@@ -276,7 +320,7 @@ static void log_far(const Piece *piece, Line *line)
     if (line->far.count == line->far.capacity)
         make_room(piece->access->shadow, line);
     line->far.records[line->far.count++] = *record;
-    line->far.touched[class] |= record->words;
+    add_to_summary(line, record);
 }
 
 // Judges a piece against a line that has records, and returns the line's new count.
@@ -299,7 +343,7 @@ static uint32_t log_another(const Piece *piece, Line *line, uint32_t count)
             line->near[count] = *record;
             return count + 1;
         }
-        move_log(shadow, line, line->near, count, 2 * NEAR_RECORDS);
+        move_log(shadow, line, line->near, count, next_capacity(line->near, count, NEAR_RECORDS));
         line->far.records[line->far.count++] = *record;
         memset(line->far.crowded, 0, sizeof line->far.crowded);
         summarize(line);

@@ -18,6 +18,7 @@ union Line {
         uint32_t state, count, capacity;
         uint32_t touched[CLASS_COUNT]; // words; may say more than the records do
         uint32_t crowded[CLASS_COUNT];
+        uint32_t writer, last_write; // a warp and a time; the time is UINT32_MAX for several warps
         Record *records;
     } far;
 };

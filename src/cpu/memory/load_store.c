@@ -38,6 +38,10 @@ ALWAYS_INLINE bool find_spread(const Registers *registers, const Op *op, const R
     const AccessSite *site = op->access;
     const void *addresses = slot_data(registers, site->address);
     LaneMask lanes = registers->active;
+    if (lane_count(lanes) <= FEW_LANES)
+        return spread_fill_few(spread, addresses, site->has_wide_address,
+                               (uint64_t)op->offset - region->address, lanes, region->span, size,
+                               (uint32_t)region->address);
     // Written out so that each case is compiled with its constants.
     if (lanes == ALL_LANES)
         return site->has_wide_address
@@ -74,7 +78,6 @@ ALWAYS_INLINE WordChunk gather_chunk(const uint8_t *bytes, const uint32_t *offse
 
 ALWAYS_INLINE void gather_words(uint32_t *to, const uint8_t *bytes, const Spread *spread)
 {
-    enum { FEW_LANES = 8 };
     LaneMask lanes = spread->lanes;
     if (lanes == ALL_LANES) {
         UNROLLED
@@ -155,8 +158,10 @@ ALWAYS_INLINE const Op *load(Registers *registers, const Op *op, unsigned elemen
         access_watch_read(worker, site, worker->frame->path->first_place + site->instruction,
                           region, &spread, NULL);
     // The next warp or block mostly reads on from here, in more streams than the processor follows.
-    __builtin_prefetch(region->bytes + spread.highest + 64);
-    __builtin_prefetch(region->bytes + spread.offsets[0] + 128);
+    if (spread.lanes == ALL_LANES) {
+        __builtin_prefetch(region->bytes + spread.highest + 64);
+        __builtin_prefetch(region->bytes + spread.offsets[0] + 128);
+    }
     if (element_size == sizeof(uint32_t) && count == 1)
         gather_words(slot_data(registers, op->slots[0]), region->bytes, &spread);
     else if (element_size < sizeof(uint32_t) && site->is_signed)

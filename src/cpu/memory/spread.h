@@ -86,6 +86,27 @@ ALWAYS_INLINE bool spread_fill(Spread *spread, const void *addresses, bool are_w
     return chunk_is_zero(bad | (low_parts & (size - 1))) && spread->highest < span;
 }
 
+// The same, one lane at a time, which is quicker for up to this many.
+enum { FEW_LANES = 4 };
+
+ALWAYS_INLINE bool spread_fill_few(Spread *spread, const void *addresses, bool are_wide,
+                                   uint64_t bias, LaneMask lanes, uint32_t span, unsigned size,
+                                   uint32_t skew)
+{
+    uint64_t highest = 0, low_parts = 0;
+    copy_words(spread->offsets, (const uint32_t[WARP_SIZE]){0}, ALL_LANES);
+    FOR_EACH_LANE(lane, lanes) {
+        uint64_t offset = are_wide ? ((const uint64_t *)addresses)[lane] + bias
+                                   : (uint32_t)(((const uint32_t *)addresses)[lane] + bias);
+        spread->offsets[lane] = (uint32_t)offset;
+        highest = GREATER(highest, offset);
+        low_parts |= offset + skew;
+    }
+    spread->lanes = lanes;
+    spread->highest = (uint32_t)highest;
+    return highest < span && !(low_parts & (size - 1));
+}
+
 // The lanes whose offset is their predecessor's plus `stride`.
 ALWAYS_INLINE LaneMask spread_joined(const Spread *spread, uint32_t stride)
 {

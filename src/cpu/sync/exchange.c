@@ -6,6 +6,7 @@
 #include "cpu/decode/decoder.h"
 #include "cpu/matrix/matrix.h"
 #include "cpu/memory/spread.h"
+#include "cpu/specials.h"
 #include "cpu/taint.h"
 #include "cpu/warp.h"
 
@@ -130,23 +131,38 @@ static void shuffle(Meeting *meeting)
 }
 
 // A whole warp without undefined values needs none of that.
-static const Op *shuffle_whole_warp(Registers *registers, const Op *op)
+static bool is_whole_warp(Registers *registers, const Op *op)
 {
-    const Operand *operands = op->detail->operands,
-                  *last = &operands[op->detail->operand_count - 1];
-    const uint32_t *masks = slot_data(registers, last->slot),
-                   *inputs = slot_data(registers, input_of(op, 0)->slot);
-    uint32_t common = ALL_LANES, sources[WARP_SIZE], values[WARP_SIZE];
+    const OpDetail *detail = op->detail;
+    const uint32_t *masks = slot_data(registers, detail->operands[detail->operand_count - 1].slot);
+    LaneMask common = registers->active;
     for (unsigned lane = 0; lane < WARP_SIZE; lane++)
         common &= masks[lane];
-    if ((registers->active & common) != ALL_LANES || worker_of(registers)->frame->tainted_slots)
+    return common == ALL_LANES && !worker_of(registers)->frame->tainted_slots;
+}
+
+static const Op *shuffle_whole_warp(Registers *registers, const Op *op)
+{
+    if (!is_whole_warp(registers, op))
         return exchange_with_mask(registers, op);
+    const Operand *operands = op->detail->operands;
+    const uint32_t *inputs = slot_data(registers, input_of(op, 0)->slot);
+    uint32_t sources[WARP_SIZE], values[WARP_SIZE];
     LaneMask in_range = shuffle_sources(registers, op, sources);
     for (unsigned lane = 0; lane < WARP_SIZE; lane++)
         values[lane] = inputs[sources[lane]];
     copy_words(slot_data(registers, operands[0].slot), values, ALL_LANES);
     if (result_count(op) == 2)
         *(LaneMask *)slot_data(registers, operands[1].slot) = in_range;
+    return op + 1;
+}
+
+static const Op *ballot_whole_warp(Registers *registers, const Op *op)
+{
+    if (!is_whole_warp(registers, op))
+        return exchange_with_mask(registers, op);
+    slot_fill(slot_data(registers, op->slots[0]), PTX_WIDTH_32,
+              *(const LaneMask *)slot_data(registers, op->slots[1]));
     return op + 1;
 }
 
@@ -261,7 +277,8 @@ static void meet(Worker *worker, const Strand *parts, unsigned part_count)
 // Lanes only gather for a matrix instruction, at one and the same, and then run it together.
 static bool is_at_matrix(const Strand *strand)
 {
-    return ptx_row(strand->op->detail->instruction->opcode)->family == PTX_MULTIPLIES_MATRICES;
+    PtxOpcode opcode = strand->op->detail->instruction->opcode;
+    return ptx_row(opcode)->family == PTX_MULTIPLIES_MATRICES || opcode == PTX_WGMMA_WAIT_GROUP;
 }
 
 static bool is_same_exchange(const Strand *a, const Strand *b)
@@ -417,5 +434,7 @@ Handler *choose_exchange(Decoder *decoder, Op *op, OpInfo *info)
         return instruction->opcode == PTX_SHFL || instruction->opcode == PTX_VOTE
                    ? exchange_among_active
                    : NULL;
+    if (ptx_has(instruction, PTX_MOD_BALLOT) && info->detail.operands[0].width == PTX_WIDTH_32)
+        return ballot_whole_warp;
     return instruction->opcode == PTX_SHFL ? shuffle_whole_warp : exchange_with_mask;
 }
