@@ -18,6 +18,12 @@ static void names_lose_their_parameters(void **state)
         {"_ZZ9transposePfE4tile", "tile"},
         {"_ZZ4mainENKUliE_clEi", "main::{lambda(int)#1}::operator()"},
         {"_ZN14_INTERNAL_a_cu4helpEv", "help"},
+        {"_Z5scan_13CuDeviceArrayI7Float32Li1ELi1EE", "scan!"},
+        {"_Z8gpu_copy16CompilerMetadataI11DynamicSizeE13CuDeviceArrayI5Int64Li1ELi1EE", "copy"},
+        {"_Z8gpu_copy13CuDeviceArrayI5Int64Li1ELi1EE", "gpu_copy"},
+        {"julia_add_up__15270", "add_up!"},
+        {"julia_set_2", "julia_set_2"},
+        {"chpl_gpu_kernel_Stencil_line_12_", "the loop at Stencil.chpl:12"},
         {"_Z99broken", "_Z99broken"},
     };
     Arena arena = {0};
