@@ -43,11 +43,13 @@ endfunction()
 
 # The layers that go into the checked process, from the bottom up.
 add_layer(base base Threads::Threads m)
-add_layer(report report base ${CMAKE_DL_LIBS})
+add_layer(clients clients base ${CMAKE_DL_LIBS})
+add_layer(report report clients)
 add_layer(ptx ptx base)
 add_layer(image image ptx ${ZSTD_ARCHIVE} ${LZ4_ARCHIVE} ${ELF_LIBRARY})
 add_layer(memory memory report ptx image)
 add_layer(check check memory)
+add_layer(reproducer reproducer check)
 
 set(level_options_baseline "")
 set(level_options_avx2 -march=x86-64-v3)
@@ -67,6 +69,7 @@ target_compile_definitions(render PUBLIC WARPSAN_VERSION="${PROJECT_VERSION}")
 add_executable(warpsan src/cli/main.c)
 target_link_libraries(warpsan cli)
 
+include(cmake/python.cmake)
 include(cmake/install.cmake)
 if(WARPSAN_TESTS)
   enable_testing()

@@ -1,6 +1,6 @@
 # The product is the command and the folder of libraries that it finds relative to itself, so an
 # installed or unpacked tree can be moved anywhere.
-add_custom_target(product DEPENDS warpsan)
+add_custom_target(product DEPENDS warpsan warpsan-standalone)
 get_directory_property(targets BUILDSYSTEM_TARGETS)
 foreach(target IN LISTS targets)
   get_target_property(type ${target} TYPE)
@@ -12,7 +12,8 @@ endforeach()
 configure_file(docs/warpsan.1.in warpsan.1 @ONLY)
 
 install(TARGETS warpsan DESTINATION bin)
-install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} DESTINATION lib)
+install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} DESTINATION lib USE_SOURCE_PERMISSIONS
+        PATTERN __pycache__ EXCLUDE)
 install(FILES ${PROJECT_BINARY_DIR}/warpsan.1 DESTINATION share/man/man1)
 install(FILES LICENSE DESTINATION share/doc/warpsan)
 install(DIRECTORY docs DESTINATION share/doc/warpsan PATTERN "*.in" EXCLUDE)

@@ -159,6 +159,8 @@ static const char *advise_bounds(const Telling *telling)
     if (distance < bad->object.size)
         return "the access starts inside but ends outside: handle the last elements one by one, or "
                "pad the size to a multiple of the access";
+    if (bad->object.kind == OBJECT_ALLOCATION && telling->words->guard)
+        return telling->words->guard;
     if (bad->object.kind == OBJECT_ALLOCATION && !bad->object.allocation->name)
         return "check the index against the length before the access (a grid that is rounded up "
                "has "
@@ -194,15 +196,29 @@ static void word_freed(const Telling *telling)
         "buffer is replaced";
 }
 
+static void word_unassigned(const Telling *telling)
+{
+    Finding *finding = telling->finding;
+    const BadAccess *bad = telling->bad;
+    finding->message = finding_text(finding, "%s of a part of a memory pool that is not handed out",
+                                    telling->what);
+    finding_add_note(finding, "the address is %s %s",
+                     position(finding, bad->offset, bad->object.size),
+                     object_describe(finding, &bad->object));
+    finding->help = "take the memory from the pool first, and have the pool declare each piece "
+                    "(nvtxMemRegionsRegister)";
+}
+
 static void word_alignment(const Telling *telling)
 {
     Finding *finding = telling->finding;
     const BadAccess *bad = telling->bad;
     finding->message = finding_text(finding, "%s at an address that is no multiple of %" PRIu64,
                                     telling->what, bad->size);
-    finding_add_note(finding, "the address is %s %s",
-                     position(finding, bad->offset, bad->object.size),
-                     object_describe(finding, &bad->object));
+    if (bad->badness == BAD_ALIGNMENT)
+        finding_add_note(finding, "the address is %s %s",
+                         position(finding, bad->offset, bad->object.size),
+                         object_describe(finding, &bad->object));
     finding->help =
         finding_text(finding,
                      "a pointer cast to a %" PRIu64 "-byte type must be aligned like it: "
@@ -310,6 +326,8 @@ static void word_wild(const Telling *telling)
             "allocate the memory before the launch, and check that the allocation succeeded";
         return;
     }
+    if (bad->chain.count && is_lower_half(bad->address, bad->chain.links[0].value))
+        finding_add_note(finding, "only the lower 32 bits of that pointer are left in the address");
     finding->message =
         finding_text(finding, "%s at 0x%" PRIx64 ", which is no address in %s memory",
                      telling->what, bad->address, space_name(bad->space));
@@ -326,6 +344,7 @@ static const struct {
 } sorts[] = {
     [BAD_BOUNDS] = {FINDING_OUT_OF_BOUNDS, word_bounds},
     [BAD_FREED] = {FINDING_USE_AFTER_FREE, word_freed},
+    [BAD_UNASSIGNED] = {FINDING_OUT_OF_BOUNDS, word_unassigned},
     [BAD_ALIGNMENT] = {FINDING_MISALIGNED, word_alignment},
     [BAD_READ_ONLY] = {FINDING_WILD_POINTER, word_read_only},
     [BAD_ENDED_FRAME] = {FINDING_USE_AFTER_SCOPE, word_scope},
@@ -336,6 +355,7 @@ static const struct {
     [BAD_CHANGED] = {FINDING_WILD_POINTER, word_changed},
     [BAD_NULL] = {FINDING_WILD_POINTER, word_wild},
     [BAD_WILD] = {FINDING_WILD_POINTER, word_wild},
+    [BAD_BARE_ALIGNMENT] = {FINDING_MISALIGNED, word_alignment},
 };
 
 void bad_access_report(Witness *witness, const BadAccess *bad)

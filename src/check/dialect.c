@@ -4,16 +4,18 @@
 #include "check/julia.h"
 #include "ptx/julia.h"
 
+// The words for device code, whatever the host's language.
+#define CUDA_C_KERNELS                                                                           \
+    .block_barrier = "__syncthreads()", .warp_barrier = "__syncwarp()",                          \
+    .fence = "__threadfence()", .atomic = "atomicAdd",                                           \
+    .wider_atomic = "atomicAdd instead of atomicAdd_block, or cuda::thread_scope_device",        \
+    .shared_array = "__shared__",                                                                \
+    .dynamic_offset = "declare one extern __shared__ buffer, and point it at (char *)buffer + ", \
+    .after_offset = ""
+
 static const Dialect cuda = {
-    .block_barrier = "__syncthreads()",
-    .warp_barrier = "__syncwarp()",
-    .fence = "__threadfence()",
-    .atomic = "atomicAdd",
-    .wider_atomic = "atomicAdd instead of atomicAdd_block, or cuda::thread_scope_device",
-    .shared_array = "__shared__",
+    CUDA_C_KERNELS,
     .dynamic_size = "the third value between <<< and >>>",
-    .dynamic_offset = "declare one extern __shared__ buffer, and point it at (char *)buffer + ",
-    .after_offset = "",
     .allocate = "cudaMalloc",
     .clear = "cudaMemset",
 };
@@ -64,11 +66,76 @@ static const Dialect chapel = {
     .clear = "an initializer",
 };
 
+static const Dialect numba = {
+    .block_barrier = "cuda.syncthreads()",
+    .warp_barrier = "cuda.syncwarp()",
+    .fence = "cuda.threadfence()",
+    .atomic = "cuda.atomic.add",
+    .wider_atomic = "cuda.atomic.add",
+    .shared_array = "cuda.shared.array",
+    .dynamic_size = "the fourth value in kernel[blocks, threads, stream, bytes]",
+    .dynamic_offset = "slice it, as in cuda.shared.array(0, dtype)[",
+    .after_offset = " // itemsize:]",
+    .allocate = "cuda.device_array",
+    .clear = "array[:] = 0",
+    .guard = "check the index against the array's shape before the access, as in `if i < a.size:`; "
+             "a grid that is rounded up has spare threads",
+};
+
+static const Dialect triton = {
+    .block_barrier = "tl.debug_barrier()",
+    .warp_barrier = "tl.debug_barrier()",
+    .fence = "an atomic with sem=\"acq_rel\"",
+    .atomic = "tl.atomic_add",
+    .wider_atomic = "scope=\"gpu\"",
+    .shared_array = "Triton does so itself",
+    .dynamic_size = "Triton computes it",
+    .dynamic_offset = "the compiler should have placed it at byte ",
+    .after_offset = "",
+    .allocate = "torch.empty",
+    .clear = "torch.zeros",
+    .guard = "give tl.load and tl.store a mask, as in `mask=offsets < n`, since a block is rounded "
+             "up to a power of two; and check the strides",
+};
+
+static const Dialect cupy = {
+    CUDA_C_KERNELS,
+    .dynamic_size = "the shared_mem argument of the launch",
+    .allocate = "cupy.empty",
+    .clear = "cupy.zeros",
+    .guard = "check the index against the array's size before the access, and that the dtype of "
+             "each argument is the type that the kernel declares",
+};
+
+static const Dialect pycuda = {
+    CUDA_C_KERNELS,
+    .dynamic_size = "the shared argument of the launch",
+    .allocate = "gpuarray.empty or mem_alloc",
+    .clear = "gpuarray.zeros",
+};
+
+static const Dialect cuda_core = {
+    CUDA_C_KERNELS,
+    .dynamic_size = "shmem_size of the LaunchConfig",
+    .allocate = "Device.allocate",
+    .clear = "Buffer.fill",
+};
+
 const Dialect *dialect_of(const PtxFunction *kernel)
 {
     switch (kernel->module->language) {
     case PTX_FROM_JULIA:
         return ptx_is_kernel_abstraction(kernel->name) ? &kernel_abstractions : &julia;
+    case PTX_FROM_NUMBA:
+        return &numba;
+    case PTX_FROM_TRITON:
+        return &triton;
+    case PTX_FROM_CUPY:
+        return &cupy;
+    case PTX_FROM_PYCUDA:
+        return &pycuda;
+    case PTX_FROM_CUDA_CORE:
+        return &cuda_core;
     case PTX_FROM_CHAPEL:
         return &chapel;
     default:

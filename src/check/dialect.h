@@ -12,6 +12,7 @@ typedef struct {
     const char *dynamic_offset;   // how to start an array at a byte offset: text before the number
     const char *after_offset;     // and after it
     const char *allocate, *clear; // device memory
+    const char *guard;            // against an overrun of an allocation; NULL for the advice for C
 
     // What the language's runtime does in kernels. Either may be NULL.
     bool (*is_runtime_state)(const Inquiry *inquiry, const Object *object);

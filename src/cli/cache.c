@@ -35,6 +35,7 @@ static const char *prepare(Arena *arena, const char *folder)
 {
     char path[PATH_MAX];
     if (!folder || !make_folders(arena, arena_format(arena, "%s/ptx", folder)) ||
+        !make_folders(arena, arena_format(arena, "%s/" KEPT_SOURCES, folder)) ||
         !realpath(folder, path))
         return NULL;
     setenv(CACHE_VARIABLE, path, true);

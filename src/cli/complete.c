@@ -1,7 +1,10 @@
 // From the finding type to the JSON report's form of it.
 #include "cli/complete.h"
 
+#include "cli/chapel.h"
+#include "cli/embedded.h"
 #include "cli/host_frames.h"
+#include "cli/julia.h"
 #include "cli/names.h"
 #include "cli/sources.h"
 #include "render/characters.h"
@@ -130,17 +133,28 @@ json_t *complete_finding(Symbols *symbols, const char *libraries, Finding *findi
         json_object_set_new(result, "subject", complete_subject(arena, &finding->subject));
     json_object_set_new(result, "notes", notes);
     json_object_set_new(result, "sites", sites);
+    embedded_relocate(arena, result);
     return result;
 }
 
-const char *site_hint(const json_t *site)
+static const char *kernel_hint(Finding *finding)
+{
+    const char *kernel = finding->kernel ? finding->kernel : "";
+    if (julia_function_name(&finding->arena, kernel))
+        return "run Julia without -g0 to see source lines in kernels";
+    if (chapel_function_name(&finding->arena, kernel))
+        return "compile with chpl -g to see the lines inside loops";
+    return "compile with -lineinfo (nvcc) to see source lines in kernels";
+}
+
+const char *site_hint(Finding *finding, const json_t *site)
 {
     const json_t *frame = site_own_frame(site);
     if (!flag_at(site, "host")) {
         FOR_EACH_AT(any, site, "stack")
             if (number_at(any, "line"))
                 return NULL;
-        return "compile with -lineinfo (nvcc) to see source lines in kernels";
+        return kernel_hint(finding);
     }
     if (frame && !number_at(frame, "line") && !flag_at(frame, "library"))
         return "compile with -g to see source lines in host code";

@@ -10,4 +10,4 @@
 json_t *complete_finding(Symbols *symbols, const char *libraries, Finding *finding);
 
 // The compiler flag that would have made a completed site more precise, as a sentence; or NULL.
-const char *site_hint(const json_t *site);
+const char *site_hint(Finding *finding, const json_t *site);

@@ -7,6 +7,7 @@
 
 #include "cli/chapel.h"
 #include "cli/julia.h"
+#include "cli/python.h"
 
 // The demangler's own limit refuses the names of CUB's kernels; this one still bounds its stack.
 enum { LONGEST_MANGLED_NAME = 16 << 10 };
@@ -24,6 +25,7 @@ const char *demangle(Arena *arena, const char *name)
     if (!name || strlen(name) > LONGEST_MANGLED_NAME)
         return name;
     const char *own = julia_function_name(arena, name) ?: chapel_function_name(arena, name);
+    own = own ?: python_function_name(arena, name);
     if (own)
         return own;
     char *plain = cplus_demangle_v3(name, DMGL_ANSI | DMGL_NO_RECURSE_LIMIT);

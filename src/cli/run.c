@@ -9,10 +9,14 @@
 #include "cli/commands.h"
 #include "cli/complete.h"
 #include "cli/environment.h"
+#include "cli/gpu.h"
+#include "cli/julia.h"
 #include "cli/listener.h"
 #include "cli/names.h"
 #include "cli/processes.h"
+#include "cli/python.h"
 #include "cli/reporter.h"
+#include "cli/reproducing.h"
 #include "cli/status.h"
 #include "render/characters.h"
 
@@ -54,17 +58,30 @@ static Tally tally_for(Run *run, json_t *finding)
     return (Tally)run->tallied.count - 1;
 }
 
-static Tally take_finding(Run *run, pid_t sender, Finding *finding)
+// `found` is this occurrence of the finding `kept`, which is not among the findings if suppressed.
+static void save_for_test(const Run *run, const char *journal, const json_t *kept,
+                          const json_t *found)
+{
+    FOR_EACH_AT(finding, run->reporter.document.root, "findings")
+        if (finding == kept)
+            python_save_finding(journal, (unsigned)finding_index, found);
+}
+
+static Tally take_finding(Run *run, pid_t sender, Finding *finding, const char *journal)
 {
     json_t *completed = complete_finding(&run->symbols, run->libraries, finding);
     json_object_set_new(completed, "processes",
                         json_pack("[o]", describe_process(run, &finding->arena, sender)));
     size_t printed = run->reporter.printed;
-    json_t *kept = reporter_add_finding(&run->reporter, completed);
+    json_t *kept = reporter_add_finding(&run->reporter, json_incref(completed));
+    if (journal)
+        save_for_test(run, journal, kept, completed);
+    json_decref(completed);
+    run->listener.counters->findings = count_at(run->reporter.document.root, "findings");
     reporter_print_findings(&run->reporter);
     if (run->reporter.printed > printed) {
         FOR_EACH_AT(site, kept, "sites") {
-            const char *hint = site_hint(site);
+            const char *hint = site_hint(finding, site);
             if (hint)
                 reporter_add_notice(&run->reporter, hint);
         }
@@ -76,7 +93,7 @@ static Tally take_message(void *context, pid_t sender, const Message *message)
 {
     Run *run = context;
     if (message->finding)
-        return take_finding(run, sender, message->finding);
+        return take_finding(run, sender, message->finding, message->name);
 
     Arena arena = {0};
     const char *name = message->name ? message->name : "";
@@ -85,6 +102,10 @@ static Tally take_message(void *context, pid_t sender, const Message *message)
         reporter_add_unsupported(&run->reporter, text);
     else if (message->type == MESSAGE_NOTICE)
         reporter_add_notice(&run->reporter, text);
+    else if (message->type == MESSAGE_TRACE)
+        reporter_print_trace(&run->reporter, text);
+    else if (message->type == MESSAGE_PROGRESS)
+        reporter_show_progress(&run->reporter, text);
     else if (message->type == MESSAGE_DROPPED_CHECK)
         reporter_add_dropped_check(&run->reporter, name, text);
     else
@@ -152,10 +173,20 @@ static void record_totals(Run *run)
 // Returns the exit status, or VERDICT_CLEAN for the program's own.
 static int check_program(Run *run, const Options *options)
 {
-    char **arguments = options->operands.items;
+    Settings chosen = options->settings;
+    chosen.shows_progress = reporter_wants_progress(&run->reporter);
+    if (!reproducing_prepare_folders(&run->arena, &chosen))
+        return STATUS_CANNOT_CHECK;
+    char **arguments = options->command == COMMAND_RUN
+                           ? options->operands.items
+                           : reproducing_command(&run->arena, run->libraries, options);
     run->command = command_text(&run->arena, arguments);
     run->cache = cache_open(&run->arena);
-    environment_prepare(&run->arena, run->libraries, &options->settings);
+    environment_prepare(&run->arena, run->libraries, &chosen);
+    julia_prepare_environment(&run->arena, run->cache.folder);
+    python_prepare(&run->arena, run->libraries);
+    if (options->settings.engine == ENGINE_GPU)
+        gpu_prepare(&run->arena, &run->reporter, &options->settings, run->cache.folder);
     int error = processes_start(&run->processes, arguments, &run->listener.counters->program);
     if (error) {
         bool is_here = !strchr(arguments[0], '/') && access(arguments[0], X_OK) == 0;
@@ -175,11 +206,8 @@ static int check_program(Run *run, const Options *options)
 
 int command_run(const Options *options)
 {
-    if (options->settings.engine == ENGINE_GPU) {
-        complain("the GPU engine is not available in this version; leave out --engine gpu to run "
-                 "the kernels on the CPU");
+    if (options->settings.engine == ENGINE_GPU && !gpu_is_usable(&options->settings))
         return STATUS_CANNOT_CHECK;
-    }
     Run run = {0};
     int status = STATUS_CANNOT_CHECK;
     run.libraries = environment_find_libraries(&run.arena);

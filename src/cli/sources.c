@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/julia.h"
 #include "cli/lines.h"
 #include "render/characters.h"
 
@@ -16,6 +17,8 @@ const char *source_tidy_path(Arena *arena, const char *path)
 {
     const char *name = basename(path);
     char folder[PATH_MAX];
+    if (julia_is_library(path)) // Base's array.jl is not the one in this folder
+        return path;
     if (!realpath(arena_format(arena, "%.*s.", (int)(name - path), path), folder) ||
         (*path != '/' && access(path, F_OK) != 0))
         return path;
@@ -31,8 +34,9 @@ bool source_is_library(Arena *arena, const char *path)
 {
     // By these marks a toolkit is known even on a machine that does not have it.
     static const char *const marks[] = {
-        "/usr/include/", "/usr/lib/",      "/usr/local/cuda", "-linux/include/",  "/include/c++/",
-        "/include/crt/", "/include/cccl/", "/include/cub/",   "/include/thrust/", "/lib/clang/",
+        "/usr/include/", "/usr/lib/",       "/usr/local/cuda", "-linux/include/",  "/include/c++/",
+        "/include/crt/", "/include/cccl/",  "/include/cub/",   "/include/thrust/", "/lib/clang/",
+        "/lib/python3",  "/site-packages/", "<frozen ",        "/lib/warpsan/",
     };
     for (size_t i = 0; i < COUNT_OF(marks); i++)
         if (strstr(path, marks[i]))
@@ -40,7 +44,7 @@ bool source_is_library(Arena *arena, const char *path)
     for (const char *at = path; (at = strstr(at, "/include/")); at++)
         if (is_toolkit_folder(arena, path, at + strlen("/include")))
             return true;
-    return false;
+    return julia_is_library(path);
 }
 
 json_t *source_excerpt(const char *path, json_int_t line)

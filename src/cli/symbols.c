@@ -139,6 +139,10 @@ static const char *symbol_at(Arena *arena, Dwfl_Module *module, uint64_t address
 void symbols_resolve(Symbols *symbols, Arena *arena, HostFrame place, SourceFrames *frames)
 {
     SourceFrame frame = {.place = place};
+    if (place.file) {
+        LIST_ADD(frames, (SourceFrame){place.function, place.file, place.line});
+        return;
+    }
     Dwfl_Module *module = open_module(symbols, place.module);
     Dwarf_Addr bias;
     Dwarf_Die *unit = module ? find_unit(module, place.address, &bias) : NULL;

@@ -50,6 +50,14 @@ static bool write_all(int file, const void *bytes, size_t size)
     return true;
 }
 
+static bool finish_draft(int file, bool is_whole, const char *draft, const char *path)
+{
+    is_whole = close(file) == 0 && is_whole && rename(draft, path) == 0;
+    if (!is_whole)
+        unlink(draft);
+    return is_whole;
+}
+
 bool captured_put(const void *cubin, size_t size, const ImageUnit *units, size_t count)
 {
     char path[PATH_MAX], draft[PATH_MAX + 8];
@@ -64,10 +72,7 @@ bool captured_put(const void *cubin, size_t size, const ImageUnit *units, size_t
     for (size_t at = 0; is_whole && at < count; at++)
         is_whole = write_all(file, units[at].text, strnlen(units[at].text, units[at].size)) &&
                    write_all(file, "", 1);
-    is_whole = close(file) == 0 && is_whole && rename(draft, path) == 0;
-    if (!is_whole)
-        unlink(draft);
-    return is_whole;
+    return finish_draft(file, is_whole, draft, path);
 }
 
 char *captured_find(const void *cubin, size_t size, size_t *units_size)
@@ -82,4 +87,21 @@ char *captured_find(const void *cubin, size_t size, size_t *units_size)
     }
     *units_size = entry_size - size;
     return memmove(entry, entry + size, *units_size);
+}
+
+char *captured_keep_source(const char *text, const char *name)
+{
+    const char *cache = getenv(CACHE_VARIABLE);
+    char path[PATH_MAX], draft[PATH_MAX + 8];
+    size_t size = strlen(text);
+    name = name ? basename(name) : "";
+    if (!cache || !*cache ||
+        snprintf(path, sizeof path, "%s/" KEPT_SOURCES "/%08" PRIx32 "-%zu-%s", cache,
+                 checksum((const uint8_t *)text, size), size,
+                 *name ? name : "kernel.cu") >= PATH_MAX)
+        return NULL;
+    snprintf(draft, sizeof draft, "%s.XXXXXX", path);
+    int file = mkostemp(draft, O_CLOEXEC);
+    bool is_kept = file >= 0 && finish_draft(file, write_all(file, text, size), draft, path);
+    return is_kept ? strdup(path) : NULL;
 }

@@ -12,8 +12,15 @@
 // The launcher sets it to a writable folder that, where possible, outlives the run.
 #define CACHE_VARIABLE "WARPSAN_CACHE"
 
+// Its folder for copies of source that was compiled from memory or from a temporary file.
+#define KEPT_SOURCES "sources"
+
 // False if there is no store, or it cannot be written.
 bool captured_put(const void *cubin, size_t size, const ImageUnit *units, size_t count);
 
 // The units, each ended by a NUL, in `*units_size` bytes that the caller frees. NULL if unknown.
 char *captured_find(const void *cubin, size_t size, size_t *units_size);
+
+// Keeps a copy of a source text, named after `name` if that is given. Returns its path, which the
+// caller frees, or NULL.
+char *captured_keep_source(const char *text, const char *name);

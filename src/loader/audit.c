@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "base/settings.h"
+#include "gpu/variable.h"
+#include "loader/compilers.h"
 #include "loader/loader.h"
-
-#define EXPORTED __attribute__((visibility("default")))
 
 static const char *const runtimes[] = {"libcudart.so.11.0", "libcudart.so.12", "libcudart.so.13"};
 
@@ -80,6 +80,15 @@ static char *runtime_for(const char *file)
     return runtime_paths[major <= 11 ? 0 : major == 12 ? 1 : 2];
 }
 
+// CUDA.jl warns of a runtime whose path does not look like that of its own, so there are links that
+// do. The dynamic linker holds its lock, and copies the result.
+static char *as_artifact(const char *runtime)
+{
+    static char path[PATH_MAX + 64];
+    snprintf(path, sizeof path, "%s/artifacts/%.32s", folder, strrchr(runtime, '/') + 1);
+    return path;
+}
+
 // NOLINTNEXTLINE(readability-non-const-parameter): the signature is glibc's
 EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag)
 {
@@ -87,9 +96,12 @@ EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag)
     if (flag != LA_SER_ORIG)
         return (char *)name;
     const char *file = strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
-    if (names_library(file, "libcuda.so"))
+    const char *real_driver = getenv(DRIVER_VARIABLE);
+    if (names_library(file, "libcuda.so") && !(real_driver && strcmp(name, real_driver) == 0))
         return driver_path;
     char *runtime = replaces_runtime ? runtime_for(file) : NULL;
+    if (runtime && strstr(name, "/artifacts/"))
+        return as_artifact(runtime);
     return runtime ? runtime : (char *)name;
 }
 
@@ -100,7 +112,7 @@ EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cooki
     (void)cookie;
     if (replaces_runtime && !is_ours(map->l_name))
         redirect_static_runtime(map, map->l_name[0] ? map->l_name : "/proc/self/exe");
-    return 0;
+    return compilers_notice(map, map->l_name);
 }
 
 void *load_library(void)

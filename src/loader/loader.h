@@ -5,6 +5,8 @@
 
 #include "base/base.h"
 
+#define EXPORTED __attribute__((visibility("default")))
+
 // Sends the functions of a static CUDA runtime in this object, if it has one, to ours. The object's
 // constructors have not run yet.
 void redirect_static_runtime(const struct link_map *object, const char *path);

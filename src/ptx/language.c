@@ -1,6 +1,7 @@
 // Recognizes the compiler that a module came from, by the names that each is known to emit.
 #include "ptx/julia.h"
 #include "ptx/parser.h"
+#include "ptx/python.h"
 
 static PtxLanguage language_of_symbol(const char *name)
 {
@@ -23,14 +24,14 @@ static PtxLanguage language_of_symbol(const char *name)
     return PTX_FROM_CUDA;
 }
 
-static bool has_source(const Parser *parser, const char *extension)
+static bool has_source(const Parser *parser, const char *ending)
 {
     for (size_t unit = 0; unit < parser->unit_count; unit++) {
         const Map *files = &parser->units[unit].files;
         for (size_t at = 0; at < files->capacity; at++) {
             const char *path = files->entries[at].value;
-            const char *dot = path ? strrchr(path, '.') : NULL;
-            if (dot && !strcmp(dot, extension))
+            size_t length = path ? strlen(path) : 0;
+            if (length >= strlen(ending) && !strcmp(path + length - strlen(ending), ending))
                 return true;
         }
     }
@@ -55,15 +56,27 @@ static PtxLanguage language_of(Parser *parser)
         return fixes_block_size ? PTX_FROM_TRITON : PTX_FROM_NUMBA;
     if (fixes_block_size && ptx_find_variable(parser->module, "global_smem"))
         return PTX_FROM_TRITON;
+    // These three compile strings, of which warpsan keeps copies under such names.
+    if (has_source(parser, "-cupy.cu"))
+        return PTX_FROM_CUPY;
+    if (has_source(parser, "-pycuda.cu"))
+        return PTX_FROM_PYCUDA;
+    if (has_source(parser, "-default_program"))
+        return PTX_FROM_CUDA_CORE;
     return has_source(parser, ".chpl") ? PTX_FROM_CHAPEL : PTX_FROM_CUDA;
 }
 
 void ptx_recognize_language(Parser *parser)
 {
-    parser->module->language = language_of(parser);
-    if (parser->module->language != PTX_FROM_JULIA)
-        return;
-    FOR_EACH_ITEM(function, &parser->functions)
-        if ((*function)->is_kernel)
+    PtxLanguage language = parser->module->language = language_of(parser);
+    FOR_EACH_ITEM(function, &parser->functions) {
+        if (!(*function)->is_kernel)
+            continue;
+        if (language == PTX_FROM_JULIA)
             ptx_number_julia_arguments(*function);
+        else if (language == PTX_FROM_NUMBA)
+            ptx_number_numba_arguments(*function);
+        else if (language == PTX_FROM_TRITON)
+            ptx_number_triton_arguments(*function);
+    }
 }

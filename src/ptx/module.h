@@ -152,6 +152,9 @@ typedef enum {
     PTX_FROM_JULIA,
     PTX_FROM_NUMBA,
     PTX_FROM_TRITON,
+    PTX_FROM_CUPY,
+    PTX_FROM_PYCUDA,
+    PTX_FROM_CUDA_CORE,
     PTX_FROM_CHAPEL
 } PtxLanguage;
 
@@ -164,6 +167,7 @@ struct PtxModule {
     PtxVariable **variables; // module scope, and global or constant ones declared in bodies
     uint32_t function_count, variable_count;
     struct PtxParser *parser;
+    bool is_dumped; // by --dump-ptx
 };
 
 typedef struct {
@@ -181,6 +185,7 @@ PtxVariable *ptx_find_variable(const PtxModule *module, const char *name);
 // that is a defined function's body, with both braces.
 PtxText ptx_unit_text(const PtxModule *module, size_t unit);
 PtxText ptx_body_text(const PtxFunction *function);
+size_t ptx_unit_count(const PtxModule *module);
 
 // Parses the body if that has not happened yet. Safe under threads.
 bool ptx_function_parse(PtxFunction *function, PtxError *error);

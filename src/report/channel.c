@@ -19,6 +19,10 @@ static void (*_Atomic finding_sink)(Finding *finding);
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Map already_sent; // by a message's hash: the counter that takes its repeats
 static _Atomic uint64_t ignored_repeats;
+static LIST(char) trace; // not yet sent
+
+static _Atomic uint32_t kinds_found; // a bit each
+static const char *_Atomic novelty;
 
 static void take_lock(void)
 {
@@ -35,6 +39,7 @@ static void start_afresh(void)
 {
     map_release(&already_sent);
     already_sent = (Map){0};
+    trace.count = 0;
     release_lock();
 }
 
@@ -171,8 +176,14 @@ void report_finding(Finding *finding)
         sink(finding);
         return;
     }
-    send_or_count(&(Message){.type = MESSAGE_FINDING, .finding = finding}, hash_finding(finding),
-                  finding->count);
+    report_flush_trace();
+    kinds_found |= UINT32_C(1) << finding->kind;
+    uint64_t known = counters()->findings;
+    const char *journal = getenv(JOURNAL_VARIABLE);
+    send_or_count(&(Message){.type = MESSAGE_FINDING, .name = journal, .finding = finding},
+                  hash_text(journal, hash_finding(finding)), finding->count);
+    if (counters()->findings != known && dim3_volume(finding->block_size) && !novelty)
+        novelty = finding_kind_name(finding->kind);
     finding_free(finding);
 }
 
@@ -242,4 +253,66 @@ bool report_from_child_process(void)
 {
     pid_t program = counters()->program;
     return program && program != getpid();
+}
+
+const char *report_take_novelty(void)
+{
+    return atomic_exchange(&novelty, NULL);
+}
+
+bool report_has_found(const char *kind)
+{
+    for (FindingKind known = 0; known < FINDING_KIND_COUNT; known++)
+        if (strcmp(finding_kind_name(known), kind) == 0)
+            return kinds_found >> known & 1;
+    return false;
+}
+
+void report_detach(void)
+{
+    counters();
+    shared_counters = &private_counters;
+    run = 0;
+}
+
+void report_trace(const char *format, ...)
+{
+    enum { PIECE_BYTES = 32 << 10 };
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        return;
+    take_lock();
+    for (int at = 0; at < length; at++)
+        LIST_ADD(&trace, text[at]);
+    bool is_due = trace.count >= PIECE_BYTES && trace.items[trace.count - 1] == '\n';
+    release_lock();
+    free(text);
+    if (is_due)
+        report_flush_trace();
+}
+
+void report_flush_trace(void)
+{
+    take_lock();
+    char *text = trace.count ? strndup(trace.items, trace.count) : NULL;
+    trace.count = 0;
+    release_lock();
+    if (text)
+        send_message(&(Message){.type = MESSAGE_TRACE, .text = text});
+    free(text);
+}
+
+void report_progress(const char *format, ...)
+{
+    Arena arena = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    Message message = {.type = MESSAGE_PROGRESS, .text = arena_vformat(&arena, format, arguments)};
+    va_end(arguments);
+    deliver(&message, &(Tally){0});
+    arena_release(&arena);
 }

@@ -25,3 +25,22 @@ void report_set_sink(void (*sink)(Finding *finding));
 
 // Whether this is a descendant of the process that the launcher started, and not that one itself.
 bool report_from_child_process(void);
+
+// The kind of the first finding of a kernel, since the last call, that was new to the whole run and
+// not suppressed; or NULL.
+const char *report_take_novelty(void);
+
+// Whether this process has reported a finding of the kind with this name.
+bool report_has_found(const char *kind);
+
+// From now on nothing of this process reaches the launcher or counts there.
+void report_detach(void);
+
+// Adds to the trace, which is sent in pieces, and always before a finding. The launcher replaces a
+// line "@LINE FILE" with that source line.
+#define TRACE_SOURCE_MARK "@"
+void report_trace(const char *format, ...) PRINTF_LIKE(1, 2);
+void report_flush_trace(void);
+
+// Shown until the next one; an empty text ends it.
+void report_progress(const char *format, ...) PRINTF_LIKE(1, 2);

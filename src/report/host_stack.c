@@ -10,8 +10,10 @@
 #include <unwind.h>
 
 #include "base/map.h"
+#include "clients/julia_frames.h"
+#include "clients/python_frames.h"
 
-enum { RECENT_TRACES = 16 };
+enum { RECENT_TRACES = 16, MOST_PYTHON_FRAMES = 32 };
 
 typedef struct {
     const void *origin; // the frame of host_stack_here; NULL if the trace cannot be recognized
@@ -34,6 +36,7 @@ typedef struct {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Map stacks;       // by a hash of their return addresses
 static Map module_paths; // by identity
+static Arena texts;      // of Python frames
 
 static void take_lock(void)
 {
@@ -108,20 +111,17 @@ static HostFrame locate(uintptr_t address)
     return (HostFrame){.module = path, .address = address - search.bias};
 }
 
-static const HostStack *intern(const Trace *trace)
+static const HostStack *find_stack(uint64_t key)
 {
-    uint64_t key = hash_bytes(trace->returns, trace->count * sizeof(uintptr_t), 0);
     take_lock();
-    HostStack *stack = map_get(&stacks, key);
+    const HostStack *stack = map_get(&stacks, key);
     release_lock();
-    if (stack)
-        return stack;
+    return stack;
+}
 
-    stack = allocate(sizeof(HostStack) + trace->count * sizeof(HostFrame));
-    stack->count = trace->count;
-    for (size_t i = 0; i < trace->count; i++)
-        stack->frames[i] = locate(trace->returns[i] - 1);
-
+// Returns `stack`, or the equal one that another thread has kept meanwhile.
+static const HostStack *keep_stack(uint64_t key, HostStack *stack)
+{
     take_lock();
     HostStack *rival = map_get(&stacks, key);
     if (rival) {
@@ -132,6 +132,20 @@ static const HostStack *intern(const Trace *trace)
     }
     release_lock();
     return stack;
+}
+
+static const HostStack *intern(const Trace *trace)
+{
+    uint64_t key = hash_bytes(trace->returns, trace->count * sizeof(uintptr_t), 0);
+    const HostStack *known = find_stack(key);
+    if (known)
+        return known;
+
+    HostStack *stack = allocate(sizeof(HostStack) + trace->count * sizeof(HostFrame));
+    stack->count = trace->count;
+    for (size_t i = 0; i < trace->count; i++)
+        stack->frames[i] = locate(trace->returns[i] - 1);
+    return keep_stack(key, stack);
 }
 
 __attribute__((no_sanitize("address", "thread"))) static uintptr_t saved_word(const Trace *trace,
@@ -169,6 +183,70 @@ static bool is_current(const Trace *trace)
     return true;
 }
 
+// Between the interpreter and CUDA lie the modules of Python and of its packages, and perhaps
+// native code of the user's, which is kept.
+static void add_native_frames(HostStack *stack, const HostStack *native)
+{
+    const char *interpreter = locate(python_interpreter()).module;
+    for (size_t i = 0; i < LESSER(native->count, MAX_HOST_FRAMES - MOST_PYTHON_FRAMES); i++) {
+        const char *module = native->frames[i].module;
+        if (module == interpreter)
+            return;
+        if (module && !strstr(module, "/lib/python3") && !strstr(module, "/libffi"))
+            stack->frames[stack->count++] = native->frames[i];
+    }
+}
+
+static const HostStack *with_python_frames(const HostStack *native)
+{
+    PythonFrame frames[MOST_PYTHON_FRAMES];
+    size_t count = python_frames(frames, COUNT_OF(frames));
+    if (!count)
+        return native;
+    uint64_t key = (uintptr_t)native;
+    for (size_t i = 0; i < count; i++)
+        key = python_hash_frame(frames[i], key);
+    const HostStack *known = find_stack(key);
+    if (known)
+        return known;
+
+    HostStack *stack = allocate(sizeof(HostStack) +
+                                LESSER(native->count + count, MAX_HOST_FRAMES) * sizeof(HostFrame));
+    add_native_frames(stack, native);
+    take_lock();
+    for (const PythonFrame *frame = frames; frame < frames + count; frame++)
+        stack->frames[stack->count++] =
+            (HostFrame){.function = python_text(&texts, frame->function),
+                        .file = python_text(&texts, frame->file),
+                        .line = frame->line};
+    release_lock();
+    return keep_stack(key, stack);
+}
+
+static const HostStack *with_julia_frames(const Trace *trace)
+{
+    JuliaFrame frames[MAX_HOST_FRAMES], statement = julia_statement();
+    if (!statement.file)
+        return trace->stack;
+    uint64_t key = hash_bytes(statement.file, strlen(statement.file),
+                              scramble((uintptr_t)trace->stack) + statement.line);
+    const HostStack *known = find_stack(key);
+    if (known)
+        return known;
+
+    size_t count = julia_frames(trace->returns, trace->count, frames, COUNT_OF(frames) - 1);
+    take_lock();
+    statement.file = arena_string(&texts, statement.file, strlen(statement.file));
+    release_lock();
+    if (statement.line && (!count || strcmp(frames[count - 1].function, statement.function) != 0))
+        frames[count++] = statement;
+    HostStack *stack = allocate(sizeof(HostStack) + count * sizeof(HostFrame));
+    for (const JuliaFrame *frame = frames; frame < frames + count; frame++)
+        stack->frames[stack->count++] =
+            (HostFrame){.function = frame->function, .file = frame->file, .line = frame->line};
+    return keep_stack(key, stack);
+}
+
 NEVER_INLINE const HostStack *host_stack_here(void)
 {
     static _Thread_local Trace recent[RECENT_TRACES];
@@ -177,7 +255,7 @@ NEVER_INLINE const HostStack *host_stack_here(void)
     const void *origin = __builtin_frame_address(0);
     for (const Trace *trace = recent; trace < recent + RECENT_TRACES; trace++)
         if (trace->origin == origin && is_current(trace))
-            return trace->stack;
+            return with_python_frames(with_julia_frames(trace));
 
     Trace trace = {.origin = origin};
     Unwinding unwinding = {&trace, (uintptr_t)__builtin_return_address(0)};
@@ -185,5 +263,5 @@ NEVER_INLINE const HostStack *host_stack_here(void)
     trace.stack = intern(&trace);
     if (trace.origin && trace.count)
         recent[oldest++ % RECENT_TRACES] = trace;
-    return trace.stack;
+    return with_python_frames(with_julia_frames(&trace));
 }

@@ -91,6 +91,9 @@ static void pass_host_stack(Wire *wire, const HostStack **stack)
         HostFrame frame = (*stack)->frames[i];
         pass_text(wire, &frame.module);
         PASS(wire, frame.address);
+        pass_text(wire, &frame.function);
+        pass_text(wire, &frame.file);
+        PASS(wire, frame.line);
         if (fresh)
             fresh->frames[i] = frame;
     }

@@ -15,6 +15,10 @@
 // "SEGMENT:RUN", the segment's id and the run's random number, both decimal.
 #define CHANNEL_VARIABLE "WARPSAN_CHANNEL"
 
+// The pytest plugin sets it anew for each test: how the paths start under which the launcher saves
+// that test's findings. It is the `name` of a finding's message.
+#define JOURNAL_VARIABLE "WARPSAN_JOURNAL"
+
 enum { TALLY_COUNT = 4096, MAX_MESSAGE_BYTES = 16 << 20 };
 
 typedef struct {
@@ -23,6 +27,7 @@ typedef struct {
     _Atomic bool cuda_used;
     _Atomic uint64_t checked_launches, unchecked_launches;
     _Atomic uint64_t lost_messages;
+    _Atomic uint64_t findings; // different ones, that are not suppressed
     _Atomic uint64_t tallies[TALLY_COUNT]; // repeats of findings, which need no message
 } Counters;
 
@@ -36,6 +41,8 @@ typedef enum {
     MESSAGE_NOTICE,
     MESSAGE_DROPPED_CHECK, // the check is `name` and the reason `text`
     MESSAGE_UNCHECKED,     // the kernel is `name`
+    MESSAGE_TRACE,
+    MESSAGE_PROGRESS,
     MESSAGE_TYPE_COUNT
 } MessageType;
 

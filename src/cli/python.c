@@ -1,0 +1,44 @@
+// The start-up hook's place on Python's path, and the pytest plugin's copies of findings.
+#include "cli/python.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "render/render.h"
+
+void python_prepare(Arena *arena, const char *libraries)
+{
+    // An empty entry stands for the working directory, so none is added or dropped.
+    const char *others = getenv("PYTHONPATH") ?: "";
+    setenv("PYTHONPATH",
+           arena_format(arena, "%s/python%s%s", libraries, *others ? ":" : "", others), true);
+}
+
+void python_save_finding(const char *prefix, unsigned number, const json_t *finding)
+{
+    char path[PATH_MAX];
+    bool fits = snprintf(path, sizeof path, "%s%04u.txt", prefix, number) < PATH_MAX;
+    FILE *file = fits ? fopen(path, "wxe") : NULL;
+    if (!file)
+        return;
+    render_text_finding(file, &(TextStyle){0}, finding);
+    fclose(file);
+}
+
+// _ZN, then each module and the function with its length, then a tag that counts compilations:
+// B2v1.
+const char *python_function_name(Arena *arena, const char *name)
+{
+    if (strncmp(name, "_ZN", 3) != 0)
+        return NULL;
+    char *word = NULL, *rest = (char *)name + 3;
+    size_t length = 0;
+    while (*rest >= '1' && *rest <= '9') {
+        length = strtoul(rest, &word, 10);
+        rest = word + strnlen(word, length);
+    }
+    bool is_counted = word && *rest == 'B' && strtoul(rest + 1, &rest, 10) > 1 && rest[0] == 'v' &&
+                      rest[1] >= '0' && rest[1] <= '9';
+    return is_counted ? arena_string(arena, word, length) : NULL;
+}
