@@ -86,8 +86,19 @@ static void evaluate(const Flow *flow, uint64_t values[MOST_OPERANDS][WARP_SIZE]
             values[at][lane] = operand_get(&registers, &operands[at], lane);
 }
 
+// Compilers multiply and divide by shifting. A shift by whole bytes may only be packing.
+static void mark_scaling(Flow *flow)
+{
+    FOR_EACH_LANE(lane, flow->lanes)
+        if (flow->bits[1][lane] == type_mask(&flow->operands[1]) && flow->values[2][lane] % 8)
+            flow->taints[lane].is_computed = true;
+}
+
 static void move_bits(Flow *flow)
 {
+    PtxOpcode opcode = flow->op->detail->instruction->opcode;
+    if (opcode == PTX_SHL || opcode == PTX_SHR)
+        mark_scaling(flow);
     for (unsigned at = 0; at < flow->count; at++) {
         FOR_EACH_LANE(lane, flow->data >> at & 1 || is_result(flow, at) ? 0 : flow->lanes) {
             flow->spoiled |= flow->bits[at][lane] ? lane_bit(lane) : 0;

@@ -1,13 +1,17 @@
 """Builds CUDA programs, runs them under warpsan, and reads what comes back."""
 
+import contextlib
 import fcntl
 import functools
 import hashlib
 import json
 import os
+import pty
 import re
 import shutil
+import struct
 import subprocess
+import termios
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -105,6 +109,11 @@ class Run:
     def last_line(self) -> str:
         return self.stderr.splitlines()[-1]
 
+    @property
+    def words(self) -> str:
+        """The text report as one line, whatever way it was wrapped."""
+        return " ".join(self.stderr.split())
+
     def assert_clean(self) -> None:
         assert (self.status, self.kinds) == (0, []), self.stdout + self.stderr
         assert self.report["launches"]["unchecked"] == 0, self.stderr
@@ -131,6 +140,21 @@ def run_command(
     return Run(done.returncode, stdout, stderr, json.loads(saved) if saved else {})
 
 
+def on_terminal(*arguments: str | Path, columns: int = 100, **variables: str) -> str:
+    """What warpsan writes to a standard error that is a terminal."""
+    terminal, device = pty.openpty()
+    fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+    environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **variables}
+    with subprocess.Popen([WARPSAN, *arguments], stderr=device, env=environment):
+        os.close(device)
+        text = b""
+        with contextlib.suppress(OSError):
+            while piece := os.read(terminal, 4096):
+                text += piece
+    os.close(terminal)
+    return text.decode()
+
+
 def lines_named(finding: dict, file_name: str) -> set[int]:
     """The lines of one source file that appear anywhere in a finding's stacks."""
     return {
@@ -146,8 +170,20 @@ def marked_lines(source: Path, mark: str = "// <- here") -> set[int]:
     return {number for number, line in enumerate(lines, 1) if line.endswith(mark)}
 
 
+def lines_ending_in(source: Path, name: str) -> set[int]:
+    """The statements whose comment lists `name`; there is at least one."""
+    found = {
+        number
+        for number, line in enumerate(source.read_text().splitlines(), 1)
+        if not line.lstrip().startswith("//") and name in line.partition(" // ")[2].split()
+    }
+    assert found, name
+    return found
+
+
 def normalize(text: str) -> str:
     """A text report without what differs between runs and machines."""
     text = re.sub(r"(?<![\w/])/?(?:[\w.+@-]+/)+(?=[\w.+-]+:\d)", "", text)
     text = re.sub(r"\b0x[0-9a-f]{6,}\b", "0xADDRESS", text)
+    text = re.sub(r"(%[a-z]+)\d+", r"\1N", text)
     return re.sub(r"\bprocess \d+", "process N", text)

@@ -5,7 +5,7 @@
 
 #include "cpu/memory/local.h"
 
-enum { TRAIL_STEPS = 64 };
+enum { TRAIL_STEPS = 64, CARRYING_STEPS = 16 }; // the first are for loads from local memory
 
 typedef struct {
     Place place;
@@ -41,7 +41,7 @@ static bool is_own_origin(const Code *code, const Operand *result,
     return false;
 }
 
-const Operand *trail_input(const Program *program, const Code *code, const OpDetail *detail)
+const Operand *trail_input(const Code *code, const OpDetail *detail)
 {
     const PtxInstruction *instruction = detail->instruction;
     const Operand *operand = detail->operands, *end = operand + detail->operand_count;
@@ -53,13 +53,8 @@ const Operand *trail_input(const Program *program, const Code *code, const OpDet
                      (operand->width == PTX_WIDTH_64 || !is_load);
     if (!is_wanted)
         return NULL;
-    // Local memory only carries pointers about, but which slot one came from can name a shared
-    // array.
     if (is_load)
-        return !local_is_direct(code, instruction, NULL) &&
-                       (instruction->spaces[0] != PTX_SPACE_LOCAL || program->has_dynamic_shared)
-                   ? operand
-                   : NULL;
+        return local_is_direct(code, instruction, NULL) ? NULL : operand;
     for (; operand < end; operand++)
         if (operand->width == PTX_WIDTH_64 && operand->source->kind == PTX_OPERAND_REGISTER &&
             code->pointers[operand->source->index].count)
@@ -88,20 +83,23 @@ const Op *trail_note_input(Registers *registers, const Op *op)
     return op + 1;
 }
 
-static unsigned home_of(Place place, unsigned element)
+// Debug builds load from local memory all the time, which must not push the other steps out.
+static unsigned home_of(Place place, unsigned element, bool only_carries)
 {
-    return scramble((uint64_t)place << 8 | element) % TRAIL_STEPS;
+    unsigned hash = (unsigned)scramble((uint64_t)place << 8 | element);
+    return only_carries ? hash % CARRYING_STEPS
+                        : CARRYING_STEPS + hash % (TRAIL_STEPS - CARRYING_STEPS);
 }
 
 const Op *trail_note_result(Registers *registers, const Op *op)
 {
     Worker *worker = worker_of(registers);
     Trail *trail = worker->warp->trail;
-    if (trail->input[first_lane(registers->active)] - worker->grid->layout->local < WINDOW_SIZE &&
-        !worker->grid->program->has_dynamic_shared)
-        return op + 1;
+    bool only_carries =
+        op->slots[3] ||
+        trail->input[first_lane(registers->active)] - worker->grid->layout->local < WINDOW_SIZE;
     Place place = place_of(worker->frame, op);
-    unsigned element = op->slots[2], home = home_of(place, element);
+    unsigned element = op->slots[2], home = home_of(place, element, only_carries);
     Step *step = &trail->steps[home];
     if (!(trail->in_use >> home & 1) || step->place != place || step->element != element)
         step->lanes = 0;
@@ -130,13 +128,14 @@ static const Step *step_of(const Trail *trail, const CallPath *path, const PtxOr
     const PtxInstruction *instruction = origin->instruction;
     Place place = path->first_place + (Place)(instruction - path->function->instructions);
     unsigned element = origin->kind == PTX_ORIGIN_LOAD ? origin->offset / sizeof(uint64_t) : 0;
-    unsigned home = home_of(place, element);
-    if (!trail || !(trail->in_use >> home & 1))
-        return NULL;
-    const Step *step = &trail->steps[home];
-    return step->place == place && step->element == element && (step->lanes & lane_bit(lane))
-               ? step
-               : NULL;
+    for (unsigned only_carries = 0; trail && only_carries < 2; only_carries++) {
+        unsigned home = home_of(place, element, only_carries);
+        const Step *step = &trail->steps[home];
+        if ((trail->in_use >> home & 1) && step->place == place && step->element == element &&
+            (step->lanes & lane_bit(lane)))
+            return step;
+    }
+    return NULL;
 }
 
 View trail_view(const Worker *worker, const AccessSite *site, const PtxVariable *symbol,
@@ -169,20 +168,25 @@ typedef struct {
     uint64_t older_than; // steps must be
     Link best;
     uint64_t best_distance, best_sequence;
-    bool has_best;
+    bool has_best, best_only_carries;
 } Search;
 
-static void consider(Search *search, Link link, uint64_t sequence)
+// Returns whether it is the best so far.
+static bool consider(Search *search, Link link, uint64_t sequence)
 {
     uint64_t distance = LESSER(search->address - link.value, link.value - search->address);
+    if (is_lower_half(search->address, link.value))
+        distance = search->address - (uint32_t)link.value + 1;
     if (search->has_best &&
         (distance > search->best_distance ||
          (distance == search->best_distance && sequence <= search->best_sequence)))
-        return;
+        return false;
     search->best = link;
     search->best_distance = distance;
     search->best_sequence = sequence;
     search->has_best = true;
+    search->best_only_carries = false;
+    return true;
 }
 
 static bool consider_argument(Search *search, const PtxVariable *parameter, uint32_t offset)
@@ -196,22 +200,27 @@ static bool consider_argument(Search *search, const PtxVariable *parameter, uint
     return true;
 }
 
-// False for a step that only carried the pointer.
+static bool is_load(const Search *search, Place place)
+{
+    return places_instruction(&search->worker->grid->program->places, place)->opcode == PTX_LD;
+}
+
+// Whether the step only passed the pointer on, through local memory or by aligning it.
+static bool only_carries(const Search *search, const Step *step)
+{
+    uint64_t change = step->before[search->lane] - step->after[search->lane];
+    return step < search->worker->warp->trail->steps + CARRYING_STEPS ||
+           (!is_load(search, step->place) && LESSER(change, -change) < 4096);
+}
+
 static bool consider_step(Search *search, const Step *step)
 {
-    const Worker *worker = search->worker;
-    const PtxInstruction *instruction =
-        places_instruction(&worker->grid->program->places, step->place);
-    uint64_t before = step->before[search->lane], after = step->after[search->lane];
-    bool is_load = instruction->opcode == PTX_LD;
     if (step->sequence >= search->older_than)
         return false;
-    if (is_load ? instruction->spaces[0] == PTX_SPACE_LOCAL ||
-                      before - worker->grid->layout->local < WINDOW_SIZE
-                : LESSER(before - after, after - before) < 4096)
-        return false;
-    consider(search, (Link){is_load ? LINK_LOAD : LINK_CHANGE, after, before, step->place},
-             step->sequence);
+    Link link = {is_load(search, step->place) ? LINK_LOAD : LINK_CHANGE, step->after[search->lane],
+                 step->before[search->lane], step->place};
+    if (consider(search, link, step->sequence))
+        search->best_only_carries = only_carries(search, step);
     return true;
 }
 
@@ -245,7 +254,8 @@ static void consider_everything(Search *search)
              offset += sizeof(uint64_t))
             consider_argument(search, kernel->parameters[at], offset);
     for (unsigned home = 0; trail && home < TRAIL_STEPS; home++)
-        if ((trail->in_use >> home & 1) && (trail->steps[home].lanes & lane_bit(search->lane)))
+        if ((trail->in_use >> home & 1) && (trail->steps[home].lanes & lane_bit(search->lane)) &&
+            !only_carries(search, &trail->steps[home]))
             consider_step(search, &trail->steps[home]);
     // A small integer is near every small address.
     uint64_t reach = search->best.value >> 32                                   ? UINT64_C(1) << 36
@@ -262,7 +272,9 @@ static void search_from(Search *search, const CallPath *path, const PtxOperand *
     search->has_best = false;
     for (unsigned at = 0; at < pointer.count; at++)
         is_complete &= consider_origin(search, path, &pointer.origins[at]);
-    if (!is_complete)
+    if (is_complete && search->best_only_carries)
+        search->address = search->best.value;
+    if (!is_complete || search->best_only_carries)
         consider_everything(search);
 }
 

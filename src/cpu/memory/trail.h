@@ -6,11 +6,11 @@
 #include "cpu/state.h"
 
 // The operand that an instruction's pointer results come from, if they are worth noting; else NULL.
-const Operand *trail_input(const Program *program, const Code *code, const OpDetail *detail);
+const Operand *trail_input(const Code *code, const OpDetail *detail);
 bool trail_wants(const Code *code, const Operand *result);
 
 // Before and after such an instruction. The op's slots are the register, its width, and for a
-// result its position; the offset is added to the input.
+// result its position and whether it is loaded from local memory; the offset is added to the input.
 Handler trail_note_input, trail_note_result;
 
 void trail_clear(struct Trail *trail);

@@ -1,0 +1,62 @@
+"""Memory faults and undefined values in many shapes, and the switches for those checks."""
+
+import re
+
+import pytest
+from harness import FOUND, PROGRAMS, compile_cuda, lines_ending_in, lines_named
+
+SHAPES = PROGRAMS / "memory_shapes.cu"
+BUILDS = pytest.mark.parametrize("flags", [(), ("-G",)], ids=["optimized", "debug"])
+
+
+@BUILDS
+@pytest.mark.parametrize(
+    ("shape", "kind", "says"),
+    [
+        ("null_argument", "wild-pointer", "null pointer"),
+        ("null_loaded", "wild-pointer", "null pointer"),
+        ("far_global", "out-of-bounds", "past the end of a 256-byte allocation"),
+        ("far_shared", "out-of-bounds", "shared array `cells`"),
+        ("before_shared", "out-of-bounds", "4 bytes before the 256-byte shared array `cells`"),
+        ("past_variable", "out-of-bounds", "just past the end of the 64-byte device variable"),
+        ("past_heap_block", "out-of-bounds", "a 40-byte allocation on the device heap"),
+        ("heap_freed_twice", "invalid-free", "freed a second time"),
+        ("misaligned_shared", "misaligned", "no multiple of 8"),
+        ("misaligned_atomic", "misaligned", "8-byte atomic update"),
+        ("write_to_constant", "wild-pointer", "which kernels may only read"),
+        ("neighbours_local", "use-after-scope", "of another thread"),
+        ("earlier_shared", "use-after-scope", "shared memory of another block"),
+        ("undefined_index", "uninitialized", "is used in an address"),
+        ("undefined_branch", "uninitialized", "decides a branch"),
+        ("undefined_counter", "uninitialized", "shared array `count`"),
+        ("undefined_local", "uninitialized", "never-written local memory"),
+        ("undefined_travels", "uninitialized", "of a 256-byte allocation"),
+        ("undefined_half_of_word", "uninitialized", "result that is stored"),
+        ("undefined_printed", "uninitialized", "is printed"),
+        ("endless_recursion", "trap", "overflows a thread's stack"),
+    ],
+)
+def test_fault(warpsan, flags, shape, kind, says):
+    run = warpsan(compile_cuda(SHAPES, *flags), shape)
+    assert (run.status, run.kinds) == (FOUND, [kind]), run.stderr
+    assert lines_ending_in(SHAPES, shape) <= lines_named(run.findings[0], SHAPES.name), run.stderr
+    assert says in run.words
+
+
+@BUILDS
+@pytest.mark.parametrize("shape", sorted(set(re.findall(r"\bfine_\w+", SHAPES.read_text()))))
+def test_no_false_alarm(warpsan, flags, shape):
+    warpsan(compile_cuda(SHAPES, *flags), shape).assert_clean()
+
+
+def test_undefined_values_pass_without_their_check(warpsan):
+    for shape in ["undefined_branch", "undefined_counter", "undefined_local"]:
+        warpsan("--checks=race,sync", compile_cuda(SHAPES), shape).assert_clean()
+
+
+def test_instructions_are_counted_for_each_thread(warpsan):
+    run = warpsan("--count-instructions", compile_cuda(SHAPES), "fine_selected_away")
+    run.assert_clean()
+    count = int(re.search(r"ran (\d+) thread-instructions", run.stderr)[1])
+    assert count % 64 == 0
+    assert 5 <= count // 64 <= 30
