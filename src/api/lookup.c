@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/call.h"
+#include "device/libraries.h"
 #include "report/channel.h"
 
 // A function's first revision has its plain name, and the nth has the suffix _vn.
@@ -74,18 +75,12 @@ static CUresult get_entry_point(const char *name, void **function, uint64_t flag
 
 static void report_closed_caller(const char *path)
 {
-    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    static const char *const closed[] = {"libcublas",   "libcudnn",    "libcufft",    "libcurand",
-                                         "libcusolver", "libcusparse", "libcutensor", "libnccl",
-                                         "libnpp",      "libnvjpeg",   "libnvinfer"};
-    for (size_t at = 0; at < COUNT_OF(closed); at++) {
-        if (strncmp(name, closed[at], strlen(closed[at])) == 0) {
-            report_unsupported("%s is a closed NVIDIA library, which needs the real driver and "
-                               "cannot run on the CPU engine; use `--engine gpu` on a machine with "
-                               "a GPU",
-                               name);
-            return;
-        }
+    const char *name = basename(path);
+    if (closed_library_at(caller()->return_address)) {
+        report_unsupported("%s is a closed NVIDIA library, which needs the real driver and cannot "
+                           "run on the CPU engine; use `--engine gpu` on a machine with a GPU",
+                           name);
+        return;
     }
     report_unsupported(
         "%s holds a static CUDA runtime whose symbols are stripped, so the CPU engine "

@@ -1,9 +1,7 @@
 // The system calls of the PTX ABI: vprintf, malloc, free and __assertfail.
 #include "cpu/builtins.h"
 
-#include <inttypes.h>
-
-#include "check/describe.h"
+#include "check/stop.h"
 #include "cpu/control.h"
 #include "cpu/memory/local.h"
 #include "cpu/print.h"
@@ -15,6 +13,11 @@ enum { MOST_ARGUMENTS = 5, HEAP_GRAIN = 16 };
 typedef uint64_t Builtin(const Reader *caller, const uint64_t arguments[MOST_ARGUMENTS]);
 
 static _Atomic uint64_t heap_in_use;
+
+_Atomic uint64_t *cpu_heap_in_use(void)
+{
+    return &heap_in_use;
+}
 
 static uint64_t print(const Reader *caller, const uint64_t arguments[MOST_ARGUMENTS])
 {
@@ -40,34 +43,6 @@ static uint64_t allocate_on_heap(const Reader *caller, const uint64_t arguments[
     return allocation ? allocation->address : 0;
 }
 
-static void report_invalid_free(const Reader *caller, uint64_t address,
-                                const Allocation *allocation)
-{
-    Worker *worker = caller->worker;
-    Place place = place_of(worker->frame, caller->call);
-    Finding *finding = witness_notice(&worker->witness, FINDING_INVALID_FREE, place, 0, 1);
-    if (!finding)
-        return;
-    witness_site(&worker->witness, finding, "free", place, thread_of(worker->warp, caller->lane));
-    const char *object = allocation ? describe_allocation(finding, allocation) : NULL;
-    finding->help =
-        "pass free exactly the pointer that malloc returned in device code, and only once";
-    if (!allocation)
-        finding->message =
-            finding_text(finding, "free of 0x%" PRIx64 ", which malloc did not return", address);
-    else if (allocation->kind != ALLOCATION_HEAP)
-        finding->message =
-            finding_text(finding, "a kernel frees %s, which only the host can free", object);
-    else if (address != allocation->address)
-        finding->message =
-            finding_text(finding, "free of a pointer that is not the start of %s", object);
-    else
-        finding->message = finding_text(finding, "%s is freed a second time", object);
-    if (allocation)
-        describe_history(finding, allocation);
-    witness_submit(&worker->witness, finding);
-}
-
 static uint64_t free_on_heap(const Reader *caller, const uint64_t arguments[MOST_ARGUMENTS])
 {
     static pthread_mutex_t freeing = PTHREAD_MUTEX_INITIALIZER;
@@ -81,7 +56,9 @@ static uint64_t free_on_heap(const Reader *caller, const uint64_t arguments[MOST
         atomic_fetch_sub(&heap_in_use, align_up(allocation->size, HEAP_GRAIN));
         allocation_free(allocation, actor_of(caller));
     } else {
-        report_invalid_free(caller, address, allocation);
+        Worker *worker = caller->worker;
+        stop_report_bad_free(&worker->witness, place_of(worker->frame, caller->call),
+                             thread_of(worker->warp, caller->lane), address, allocation);
     }
     pthread_mutex_unlock(&freeing);
     return 0;
@@ -94,11 +71,9 @@ static uint64_t fail_assertion(const Reader *caller, const uint64_t arguments[MO
          *file = reader_string(caller, arguments[1], LONGEST);
     Finding *finding = control_trap(caller->worker, caller->call, caller->lane, LAUNCH_ASSERTED);
     if (finding) {
-        finding->message = finding_text(finding, "assertion failed: %s", condition);
+        stop_word_assertion(finding, condition);
         if (!caller->call->detail->instruction->location)
             finding_add_note(finding, "the assertion is at %s:%u", file, (unsigned)arguments[2]);
-        finding->help = "the condition is false in this thread: correct the data that reaches it, "
-                        "or the condition";
         witness_submit(&caller->worker->witness, finding);
     }
     free(condition);

@@ -3,6 +3,7 @@
 #include "cpu/control.h"
 
 #include "check/dialect.h"
+#include "check/stop.h"
 #include "cpu/builtins.h"
 #include "cpu/decode/decoder.h"
 #include "cpu/frame.h"
@@ -153,10 +154,13 @@ const Op *control_stop(Worker *worker, const Op *op, unsigned lane, LaunchOutcom
 
 static const Op *trap(Registers *registers, const Op *op)
 {
-    return control_stop(worker_of(registers), op, first_lane(registers->active), LAUNCH_TRAPPED,
-                        "the kernel stopped itself with a trap",
-                        "a check in this code or in a library that it calls failed: look at the "
-                        "condition that leads here");
+    Worker *worker = worker_of(registers);
+    Finding *finding = control_trap(worker, op, first_lane(registers->active), LAUNCH_TRAPPED);
+    if (finding) {
+        stop_word_trap(finding);
+        witness_submit(&worker->witness, finding);
+    }
+    return op;
 }
 
 static const Op *branch_by_index(Registers *registers, const Op *op)

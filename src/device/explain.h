@@ -2,7 +2,9 @@
 // NULL.
 #pragma once
 
-#include "device/work.h"
+#include "memory/allocation.h"
+
+struct Work;
 
 // At the current call.
 void explain_invalid_free(const Allocation *allocation, uint64_t address);
@@ -11,7 +13,7 @@ void explain_bad_range(const Allocation *allocation, uint64_t address, uint64_t 
 void explain_wrong_side(const Allocation *allocation, uint64_t address, const char *side);
 
 // `length` bytes at `offset` are the first run of the copy's `total` undefined ones.
-void explain_undefined_copy(const Work *copy, const Allocation *allocation, uint64_t offset,
+void explain_undefined_copy(const struct Work *copy, const Allocation *allocation, uint64_t offset,
                             uint64_t length, uint64_t total);
 
 // Host code touched an address that it has no access to.

@@ -5,11 +5,9 @@
 #include <string.h>
 
 #include "device/kernel.h"
+#include "device/shape.h"
 #include "report/channel.h"
 #include "report/selection.h"
-
-#define DIM3_FORMAT "(%u,%u,%u)"
-#define DIM3_VALUES(size) (size).x, (size).y, (size).z
 
 void launch_add_attributes(LaunchRequest *request, const CUlaunchAttribute *attributes,
                            size_t count)
@@ -30,43 +28,6 @@ void launch_add_attributes(LaunchRequest *request, const CUlaunchAttribute *attr
 static bool is_equal(Dim3 one, Dim3 other)
 {
     return one.x == other.x && one.y == other.y && one.z == other.z;
-}
-
-static bool exceeds(Dim3 size, Dim3 most)
-{
-    return size.x > most.x || size.y > most.y || size.z > most.z;
-}
-
-static CUresult check_device_limits(const LaunchRequest *request)
-{
-    CUresult error = runtime_or_driver(RUNTIME_INVALID_CONFIGURATION, CUDA_ERROR_INVALID_VALUE);
-    Dim3 grid = request->grid, block = request->block;
-    Dim3 most_blocks = {LIMIT(MAX_GRID_DIM_X), LIMIT(MAX_GRID_DIM_Y), LIMIT(MAX_GRID_DIM_Z)};
-    Dim3 most_threads = {LIMIT(MAX_BLOCK_DIM_X), LIMIT(MAX_BLOCK_DIM_Y), LIMIT(MAX_BLOCK_DIM_Z)};
-    const char *name = request->kernel->name;
-    if (!grid.x || !grid.y || !grid.z)
-        return mistake(error,
-                       "skip the launch when there is no work, and round the number of blocks up: "
-                       "(n + threads - 1) / threads",
-                       "`%s` is launched with an empty grid of " DIM3_FORMAT " blocks", name,
-                       DIM3_VALUES(grid));
-    if (!block.x || !block.y || !block.z)
-        return mistake(error, "give each dimension at least 1 thread; an unused one is 1, not 0",
-                       "`%s` is launched with empty blocks of " DIM3_FORMAT " threads", name,
-                       DIM3_VALUES(block));
-    if (exceeds(block, most_threads) || dim3_volume(block) > LIMIT(MAX_THREADS_PER_BLOCK))
-        return mistake(error,
-                       "a block has at most 1024 threads in all, and 64 along z: use more blocks; "
-                       "and mind that the grid comes first, then the block",
-                       "`%s` is launched with blocks of " DIM3_FORMAT " threads, which is too many",
-                       name, DIM3_VALUES(block));
-    if (exceeds(grid, most_blocks))
-        return mistake(error,
-                       "a grid has at most 2147483647 blocks along x and 65535 along y and z; a "
-                       "negative count also ends up here",
-                       "`%s` is launched with a grid of " DIM3_FORMAT " blocks, which is too many",
-                       name, DIM3_VALUES(grid));
-    return CUDA_SUCCESS;
 }
 
 static CUresult check_kernel_limits(const LaunchRequest *request, const PtxKernel *reach)
@@ -174,7 +135,7 @@ static void give_up(const Kernel *kernel, CUresult error)
 static CUresult configure(Launch *launch, const LaunchRequest *request)
 {
     const PtxKernel *reach;
-    TRY(check_device_limits(request));
+    TRY(shape_check(request->kernel->name, request->grid, request->block));
     CUresult error = kernel_function(request->kernel, &launch->kernel, &reach);
     if (error == CUDA_ERROR_NO_BINARY_FOR_GPU || error == CUDA_ERROR_NOT_SUPPORTED)
         give_up(request->kernel, error);

@@ -50,7 +50,7 @@ typedef enum {
     WORK_FREE,
 } WorkKind;
 
-typedef struct {
+typedef struct Work {
     WorkKind kind;
     const char *call; // the CUDA call that asked for it
     const HostStack *stack;

@@ -1,0 +1,34 @@
+// The wording of launches that no device would take.
+#include "device/shape.h"
+
+#include "device/model.h"
+
+CUresult shape_check(const char *name, Dim3 grid, Dim3 block)
+{
+    CUresult error = runtime_or_driver(RUNTIME_INVALID_CONFIGURATION, CUDA_ERROR_INVALID_VALUE);
+    Dim3 most_blocks = {LIMIT(MAX_GRID_DIM_X), LIMIT(MAX_GRID_DIM_Y), LIMIT(MAX_GRID_DIM_Z)};
+    Dim3 most_threads = {LIMIT(MAX_BLOCK_DIM_X), LIMIT(MAX_BLOCK_DIM_Y), LIMIT(MAX_BLOCK_DIM_Z)};
+    if (!grid.x || !grid.y || !grid.z)
+        return mistake(error,
+                       "skip the launch when there is no work, and round the number of blocks up: "
+                       "(n + threads - 1) / threads",
+                       "`%s` is launched with an empty grid of " DIM3_FORMAT " blocks", name,
+                       DIM3_VALUES(grid));
+    if (!block.x || !block.y || !block.z)
+        return mistake(error, "give each dimension at least 1 thread; an unused one is 1, not 0",
+                       "`%s` is launched with empty blocks of " DIM3_FORMAT " threads", name,
+                       DIM3_VALUES(block));
+    if (exceeds(block, most_threads) || dim3_volume(block) > LIMIT(MAX_THREADS_PER_BLOCK))
+        return mistake(error,
+                       "a block has at most 1024 threads in all, and 64 along z: use more blocks; "
+                       "and mind that the grid comes first, then the block",
+                       "`%s` is launched with blocks of " DIM3_FORMAT " threads, which is too many",
+                       name, DIM3_VALUES(block));
+    if (exceeds(grid, most_blocks))
+        return mistake(error,
+                       "a grid has at most 2147483647 blocks along x and 65535 along y and z; a "
+                       "negative count also ends up here",
+                       "`%s` is launched with a grid of " DIM3_FORMAT " blocks, which is too many",
+                       name, DIM3_VALUES(grid));
+    return CUDA_SUCCESS;
+}
