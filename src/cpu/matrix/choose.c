@@ -57,6 +57,6 @@ Handler *choose_matrix(Decoder *decoder, Op *op, OpInfo *info)
     case PTX_WMMA_MMA:
         return choose_mma(decoder, op, info);
     default:
-        return NULL;
+        return choose_wgmma(decoder, op, info);
     }
 }

@@ -11,7 +11,7 @@ void matrix_report_absentees(Worker *worker, const Strand *strand, LaneMask abse
 
 // For the files of this folder.
 
-Chooser choose_tile_move, choose_wmma_access, choose_mma;
+Chooser choose_tile_move, choose_wmma_access, choose_mma, choose_wgmma;
 
 void matrix_await_warp(Worker *worker, const Op *op);
 

@@ -1,5 +1,6 @@
 // Describes each memory instruction's access, and picks its handler.
 #include "base/settings.h"
+#include "cpu/bulk/bulk.h"
 #include "cpu/decode/decoder.h"
 #include "cpu/memory/convert.h"
 #include "cpu/memory/load_store.h"
@@ -187,6 +188,6 @@ Handler *choose_access(Decoder *decoder, Op *op, OpInfo *info)
     case PTX_CP_ASYNC:
         return async_choose_copy(decoder, op, info);
     default:
-        return NULL;
+        return choose_bulk(decoder, op, info);
     }
 }

@@ -4,7 +4,7 @@
 
 void definedness_mark(Region *region, Run run, unsigned size)
 {
-    static const uint8_t zeroes[WARP_SIZE * LARGEST_ACCESS];
+    static const uint8_t zeroes[WARP_SIZE * LINE_BYTES]; // a bulk copy stores whole lines
     if (region->undefined)
         run_store(run, size, zeroes, region->undefined);
     else

@@ -266,6 +266,7 @@ static void visit_region(Worker *worker, const Request *request, Region *region,
     step->access = region->shadow && access_is_watched(region, phase_bits) ? &access : NULL;
     if (step->access)
         access_describe(&access, worker, site, request->place, region);
+    access.issued = request->issued;
     if (region->is_noted)
         access_note(worker, site, request->place, region, spread);
     step->synchronizes = worker->grid->program->synchronizes && worker->grid->checks_races;
@@ -356,6 +357,16 @@ const Op *strong_access(Registers *registers, const Op *op)
     if (site->is_poll && step.spin.object.size)
         note_poll(worker, op, &step, request.place);
     return op + 1;
+}
+
+bool strong_reduce(Worker *worker, const Request *request, PtxModifier operation, PtxType type,
+                   const uint8_t *values)
+{
+    Step step;
+    step.atomic = &(Atomic){operation, type};
+    step.given.tainted = step.old.tainted = 0;
+    memcpy(step.given.values, values, (size_t)WARP_SIZE * request->site->size);
+    return access_visit(worker, request, (Visitor){visit_region}, &step);
 }
 
 // Counting in shared memory, where nothing else touches the counters, is the commonest atomic by

@@ -7,7 +7,14 @@
 #include "cpu/memory/access.h"
 
 // Each kind has its own sequence of groups.
-typedef enum { ASYNC_COPIES, ASYNC_BULK, ASYNC_MATRICES, ASYNC_UNGROUPED, ASYNC_KINDS } AsyncKind;
+typedef enum {
+    ASYNC_COPIES,
+    ASYNC_BULK_READS,
+    ASYNC_BULK,
+    ASYNC_MATRICES,
+    ASYNC_UNGROUPED,
+    ASYNC_KINDS
+} AsyncKind;
 
 // The first member of an operation's own state, which is released with free().
 typedef struct Async {

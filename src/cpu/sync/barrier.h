@@ -12,6 +12,9 @@ typedef struct {
 
 Handler barrier_arrive, cluster_barrier_arrive, cluster_barrier_wait;
 
+// For a handler whose op has a BarrierForm, and which knows the number itself.
+const Op *barrier_arrive_at(Worker *worker, const Op *op, unsigned number);
+
 // `lanes` of the running warp have exited, and count as arrived from now on.
 void barrier_after_exit(Worker *worker, LaneMask lanes);
 

@@ -1,6 +1,8 @@
 // Picks the handlers of barriers, fences and waits.
+#include "cpu/bulk/bulk.h"
 #include "cpu/control.h"
 #include "cpu/decode/decoder.h"
+#include "cpu/matrix/matrix.h"
 #include "cpu/sync/async.h"
 #include "cpu/sync/barrier.h"
 #include "cpu/sync/exchange.h"
@@ -40,7 +42,7 @@ static Handler *choose_barrier(Decoder *decoder, OpInfo *info)
         !form->count && (instruction->opcode == PTX_BAR || ptx_has(instruction, PTX_MOD_ALIGNED));
     const PtxOperand *number = form->number->source;
     unsigned count =
-        number->kind == PTX_OPERAND_IMMEDIATE ? number->value % BARRIER_COUNT + 1 : BARRIER_COUNT;
+        number->kind == PTX_OPERAND_IMMEDIATE ? number->value % NAMED_BARRIERS + 1 : NAMED_BARRIERS;
     program->barrier_count = GREATER(program->barrier_count, count);
     info->detail.extra = form;
     info->phase = EVERY_ACCESS;
@@ -76,10 +78,14 @@ Handler *choose_order(Decoder *decoder, Op *op, OpInfo *info)
         return async_wait;
     case PTX_CP_ASYNC_WAIT_ALL:
         return async_wait_for_all_copies;
+    case PTX_WGMMA_FENCE:
+    case PTX_WGMMA_COMMIT_GROUP:
+    case PTX_WGMMA_WAIT_GROUP:
+        return choose_matrix(decoder, op, info);
     case PTX_CP_ASYNC_MBARRIER_ARRIVE:
     case PTX_MBARRIER_INIT ... PTX_MBARRIER_PENDING_COUNT:
         return mbarrier_choose(decoder, op, info);
     default:
-        return NULL;
+        return choose_bulk(decoder, op, info);
     }
 }
