@@ -3,6 +3,7 @@ project(warpsan VERSION 0.1.0 LANGUAGES C)
 
 option(WARPSAN_WERROR "Treat compiler warnings as errors" OFF)
 set(WARPSAN_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+option(WARPSAN_FUZZ "Build the fuzz targets with libFuzzer; needs clang" OFF)
 option(WARPSAN_TESTS "Build the unit tests" ON)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set(default_levels baseline avx2)
@@ -28,6 +29,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
 if(WARPSAN_SANITIZE)
   add_compile_options(-fsanitize=${WARPSAN_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${WARPSAN_SANITIZE})
+endif()
+if(WARPSAN_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp)
 endif()
 include_directories(src)
 
@@ -61,6 +65,7 @@ foreach(level IN LISTS WARPSAN_LEVELS)
 endforeach()
 
 include(cmake/api.cmake)
+include(cmake/gpu.cmake)
 
 # The launcher. The heavy libraries stay here, outside the checked process.
 add_layer(render render base ${JANSSON_LIBRARY})

@@ -9,10 +9,11 @@
 #define STUB_PREFIX "__device_stub_"
 
 static const char *const system_modules[] = {"*/libc.so*",  "*/libc-2.*", "*/libpthread[.-]*",
-                                             "*/ld-linux*", "*/ld-2.*",   NULL};
+                                             "*/ld-linux*", "*/ld-2.*",   "*/libcudart*",
+                                             NULL};
 static const char *const generated_functions[] = {
-    "*__device_stub_*", "__cuda*", "__nv_cuda*", "__sti____cudaRegisterAll*",
-    "cuda[A-Z]*<*>",    "_start",  NULL};
+    "*__device_stub_*",          "__cuda*",       "__nv_cuda*", "libcudart_static_*",
+    "__sti____cudaRegisterAll*", "cuda[A-Z]*<*>", "_start",     NULL};
 static const char *const generated_files[] = {"*/cuda_runtime.h", "*.cudafe1.stub.c", NULL};
 
 static bool matches_any(const char *const *patterns, const char *text)

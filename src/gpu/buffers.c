@@ -1,0 +1,173 @@
+// Maps memory into the region, and keeps the kernels' table of slots in step.
+#include "gpu/buffers.h"
+
+#include <pthread.h>
+
+#include "base/list.h"
+
+enum { BUFFER_ALIGNMENT = 512, LARGEST_SMALL_BUFFER = MAPPING_GRAIN / 2 };
+
+// Blocks are rounded up to powers of two, and freed ones rest while there is fresh memory.
+enum { HEAP_ROOM_FACTOR = 8 };
+
+typedef struct {
+    uint32_t first, count;
+} Slots;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static CUmemGenericAllocationHandle shared_grain;
+static uint64_t shared_used = MAPPING_GRAIN;
+static LIST(Slots) stale;
+static Bounds heap;
+static atomic_bool has_heap, is_behind;
+
+static CUresult publish(Slots slots, Bounds bounds)
+{
+    Bounds *entries = allocate_aligned(slots.count * sizeof(Bounds));
+    for (uint32_t at = 0; at < slots.count; at++)
+        entries[at] = bounds;
+    CUresult error =
+        engine_write(engine_region()->start + SLOT_TABLE_OFFSET + slots.first * sizeof(Bounds),
+                     entries, slots.count * sizeof(Bounds));
+    free(entries);
+    return error;
+}
+
+// Small buffers share a grain of memory, which each of them maps at an address of its own.
+static CUresult map_small(uint64_t mapping, uint64_t size, uint64_t *offset)
+{
+    if (size > MAPPING_GRAIN - shared_used) {
+        CUmemGenericAllocationHandle fresh;
+        TRY(engine_create_memory(&fresh, MAPPING_GRAIN));
+        if (shared_grain)
+            DRIVER(cuMemRelease)(shared_grain);
+        shared_grain = fresh;
+        shared_used = 0;
+    }
+    TRY(engine_map(mapping, MAPPING_GRAIN, shared_grain));
+    *offset = shared_used;
+    shared_used += align_up(size, BUFFER_ALIGNMENT);
+    return CUDA_SUCCESS;
+}
+
+static void mark_freed(const Record *copy, const HostStack *stack)
+{
+    records_lock();
+    Record *record = record_near(copy->mapping.start);
+    record->allocation.freed.host = stack;
+    record->allocation.is_freed = true;
+    records_unlock();
+}
+
+static Record *place(uint64_t size)
+{
+    records_lock();
+    Record *record = records_place(size);
+    if (record)
+        record->mapping = (Bounds){record->allocation.address,
+                                   record->allocation.address + align_up(size, MAPPING_GRAIN)};
+    records_unlock();
+    return record;
+}
+
+CUresult buffers_allocate(uint64_t *address, uint64_t size, uint64_t context)
+{
+    *address = 0;
+    TRY(buffers_catch_up());
+    Record *record = place(size);
+    if (!record)
+        return CUDA_SUCCESS;
+    Bounds mapping = record->mapping;
+    uint64_t offset = 0;
+    pthread_mutex_lock(&lock);
+    CUresult error = size <= LARGEST_SMALL_BUFFER
+                         ? map_small(mapping.start, size, &offset)
+                         : engine_map_new(mapping.start, mapping.end - mapping.start);
+    pthread_mutex_unlock(&lock);
+    if (error != CUDA_SUCCESS) {
+        mark_freed(record, NULL);
+        return error;
+    }
+    const HostStack *stack = caller_stack();
+    records_lock();
+    *address = record->allocation.address += offset;
+    record->allocation.allocated.host = stack;
+    record->context = context;
+    record->may_leak = true;
+    records_unlock();
+    return publish((Slots){record->first_slot, record->slot_count},
+                   (Bounds){*address, *address + size});
+}
+
+void buffers_release(const Record *record, const HostStack *stack)
+{
+    publish((Slots){record->first_slot, record->slot_count}, (Bounds){0});
+    DRIVER(cuMemUnmap)(record->mapping.start, record->mapping.end - record->mapping.start);
+    mark_freed(record, stack);
+}
+
+// The heap's slots stay empty in the table, so every access to it gets the full check.
+static CUresult create_heap(void)
+{
+    size_t limit;
+    TRY(DRIVER(cuCtxGetLimit)(&limit, CU_LIMIT_MALLOC_HEAP_SIZE));
+    uint64_t size = align_up(limit * HEAP_ROOM_FACTOR + 1, MAPPING_GRAIN);
+    uint64_t owners = size / HEAP_GRAIN * sizeof(uint32_t);
+    Record *record = place(size + owners);
+    if (!record)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    record->allocation.kind = ALLOCATION_HEAP;
+    TRY(engine_map_new(record->mapping.start, record->mapping.end - record->mapping.start));
+    heap = record->mapping;
+    Heap fresh = {heap.start, size, (uint32_t *)(heap.start + size), limit};
+    TRY(engine_clear(heap.start + size, owners));
+    TRY(engine_write(STATE_ADDRESS(heap), &fresh, sizeof fresh));
+    has_heap = true;
+    return CUDA_SUCCESS;
+}
+
+CUresult buffers_provide_heap(void)
+{
+    if (has_heap)
+        return CUDA_SUCCESS;
+    pthread_mutex_lock(&lock);
+    CUresult error = has_heap ? CUDA_SUCCESS : create_heap();
+    pthread_mutex_unlock(&lock);
+    return error;
+}
+
+void buffers_leave(uint64_t context)
+{
+    size_t count;
+    Record *live = records_list(&count);
+    pthread_mutex_lock(&lock);
+    for (const Record *record = live; record < live + count; record++) {
+        if (record->context != context)
+            continue;
+        if (!record->slot_count) {
+            records_lock();
+            records_forget_foreign(record->allocation.address, record->allocation.size);
+            records_unlock();
+            continue;
+        }
+        DRIVER(cuMemUnmap)(record->mapping.start, record->mapping.end - record->mapping.start);
+        mark_freed(record, caller_stack());
+        LIST_ADD(&stale, (Slots){record->first_slot, record->slot_count});
+        is_behind = true;
+    }
+    pthread_mutex_unlock(&lock);
+    free(live);
+}
+
+CUresult buffers_catch_up(void)
+{
+    if (!is_behind)
+        return CUDA_SUCCESS;
+    CUresult error = CUDA_SUCCESS;
+    pthread_mutex_lock(&lock);
+    while (stale.count && error == CUDA_SUCCESS)
+        error = publish(stale.items[--stale.count], (Bounds){0});
+    is_behind = stale.count;
+    pthread_mutex_unlock(&lock);
+    return error;
+}

@@ -1,0 +1,33 @@
+// The engine's hold on the GPU: the region, the state that kernels read, and the mailbox. It works
+// with one device, the first that the process uses.
+#pragma once
+
+#include "device/caller.h"
+#include "gpu/driver.h"
+#include "gpu/protocol.h"
+
+enum { MAPPING_GRAIN = 2 << 20 };
+
+// Reserves the region. It needs no context. NULL, after a report, if the driver refuses.
+const Region *engine_region(void);
+
+// Makes the engine ready in the current context, whose id it gives if `context` is not NULL.
+CUresult engine_enter(uint64_t *context);
+
+// A context has ended, and may have taken the engine's stream and the mailbox's mapping with it.
+void engine_leave(void);
+
+// Of the current context's device, or else of the first: 90 for sm_90.
+unsigned engine_architecture(void);
+
+CUresult engine_create_memory(CUmemGenericAllocationHandle *memory, uint64_t size);
+CUresult engine_map(uint64_t address, uint64_t size, CUmemGenericAllocationHandle memory);
+CUresult engine_map_new(uint64_t address, uint64_t size);
+
+// These wait for none of the program's work, and are done on return.
+CUresult engine_write(uint64_t address, const void *bytes, size_t size);
+CUresult engine_clear(uint64_t address, size_t size);
+
+#define STATE_ADDRESS(field) (engine_region()->start + offsetof(DeviceState, field))
+
+bool engine_is_capturing(CUstream stream);

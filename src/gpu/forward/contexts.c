@@ -1,0 +1,112 @@
+// The end of contexts and of the process, and the calls after which the device is idle.
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/settings.h"
+#include "device/explain.h"
+#include "gpu/buffers.h"
+#include "gpu/forward/forward.h"
+#include "gpu/forward/memory.h"
+#include "gpu/program.h"
+#include "gpu/watcher.h"
+
+static pid_t process;
+
+// After a kernel's fault every free fails, so what is left then is not the program's doing.
+static void report_leaks(int status, void *unused)
+{
+    (void)status;
+    (void)unused;
+    if (!settings()->leaks || getpid() != process || watcher_has_ended_launch())
+        return;
+    size_t count;
+    Record *live = records_list(&count);
+    for (const Record *record = live; record < live + count; record++)
+        if (record->may_leak)
+            explain_leak(&record->allocation);
+    free(live);
+}
+
+// A handler that is registered while destructors run is called after the last of them.
+__attribute__((destructor)) static void finish_after_destructors(void)
+{
+    if (process)
+        on_exit(report_leaks, NULL);
+}
+
+void contexts_start(void)
+{
+    process = getpid();
+}
+
+static bool is_active(CUdevice device)
+{
+    unsigned flags;
+    int active = 0;
+    DRIVER(cuDevicePrimaryCtxGetState)(device, &flags, &active);
+    return active;
+}
+
+// 0 if there is none.
+static uint64_t primary_context_id(CUdevice device)
+{
+    CUcontext context;
+    unsigned long long id = 0;
+    if (is_active(device) && DRIVER(cuDevicePrimaryCtxRetain)(&context, device) == CUDA_SUCCESS) {
+        DRIVER(cuCtxGetId)(context, &id);
+        DRIVER(cuDevicePrimaryCtxRelease)(device);
+    }
+    return id;
+}
+
+static void leave(uint64_t context)
+{
+    memory_leave(context);
+    buffers_leave(context);
+    engine_leave();
+}
+
+static CUresult destroy_context(Request *request)
+{
+    unsigned long long id = 0;
+    DRIVER(cuCtxGetId)((CUcontext)request->words[0], &id);
+    TRY(forward(request));
+    leave(id);
+    watcher_reset();
+    return CUDA_SUCCESS;
+}
+
+static CUresult reset_primary(Request *request)
+{
+    uint64_t id = primary_context_id((CUdevice)request->words[0]);
+    TRY(forward(request));
+    if (id)
+        leave(id);
+    watcher_reset();
+    return CUDA_SUCCESS;
+}
+
+// The runtime gives the context back when the process ends. What the program left in it must still
+// count as leaked, so it stays mapped.
+static CUresult release_primary(Request *request)
+{
+    TRY(forward(request));
+    if (!is_active((CUdevice)request->words[0]))
+        engine_leave();
+    return CUDA_SUCCESS;
+}
+
+static CUresult synchronize(Request *request)
+{
+    TRY(forward(request));
+    program_note_idle_device();
+    return CUDA_SUCCESS;
+}
+
+const Interception context_interceptions[] = {
+    {"cuCtxDestroy cuCtxDestroy_v2", destroy_context},
+    {"cuDevicePrimaryCtxReset cuDevicePrimaryCtxReset_v2", reset_primary},
+    {"cuDevicePrimaryCtxRelease cuDevicePrimaryCtxRelease_v2", release_primary},
+    {"cuCtxSynchronize cuCtxSynchronize_v2 cuStreamSynchronize", synchronize},
+    {0},
+};

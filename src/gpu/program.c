@@ -1,0 +1,137 @@
+// Makes programs, and finds them again by their key.
+#include "gpu/program.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+static pthread_mutex_t making = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t lock =
+    PTHREAD_MUTEX_INITIALIZER; // over all below, and the kernels' launches
+static Map programs;           // by key
+static uint64_t last_launch;
+static _Atomic uint64_t period = 1;
+
+static Program *find(uint32_t key)
+{
+    pthread_mutex_lock(&lock);
+    Program *program = map_get(&programs, key);
+    pthread_mutex_unlock(&lock);
+    return program;
+}
+
+static bool rewrite(Program *program, const Image *image, Region region, PtxError *error)
+{
+    PtxModule *ptx = program->ptx =
+        ptx_module_parse((const PtxText *)image->units, image->unit_count, error);
+    RewriteOptions options = {region, program->key};
+    if (!ptx || !rewrite_module(&program->rewritten, ptx, image->unit_count, &options, error))
+        return false;
+    if (!places_init(&program->places,
+                     &(PtxKernel){.functions = ptx->functions, ptx->function_count})) {
+        snprintf(error->message, sizeof error->message, "it has more than %u instructions",
+                 1U << PLACE_BITS);
+        return false;
+    }
+    program->kernels = NEW_ARRAY(GpuKernel, ptx->function_count + 1);
+    for (uint32_t at = 0; at < ptx->function_count; at++)
+        program->kernels[at] =
+            (GpuKernel){ptx->functions[at]->name, program, .function = ptx->functions[at]};
+    return true;
+}
+
+static Program *make(const Image *image, Region region, uint64_t hash, uint32_t key,
+                     PtxError *error)
+{
+    Program *program = NEW(Program);
+    *program = (Program){.hash = hash, .key = key};
+    if (!rewrite(program, image, region, error)) {
+        places_release(&program->places);
+        rewritten_release(&program->rewritten);
+        ptx_module_free(program->ptx);
+        free(program);
+        return NULL;
+    }
+    pthread_mutex_lock(&lock);
+    map_put(&programs, key, program);
+    pthread_mutex_unlock(&lock);
+    return program;
+}
+
+// The key comes from the text, so that the rewritten text is the same in every run.
+Program *program_for(const Image *image, Region region, PtxError *error)
+{
+    uint64_t hash = 0;
+    for (size_t at = 0; at < image->unit_count; at++)
+        hash = hash_bytes(image->units[at].text, image->units[at].size, hash);
+    pthread_mutex_lock(&making);
+    uint32_t key = (uint32_t)hash | 1;
+    Program *program;
+    while ((program = find(key)) && program->hash != hash)
+        key += 2;
+    if (!program)
+        program = make(image, region, hash, key, error);
+    pthread_mutex_unlock(&making);
+    return program;
+}
+
+Rewritten program_limit(const Program *program, Region region, const RegisterLimit *limits,
+                        size_t count)
+{
+    Rewritten rewritten;
+    PtxError error;
+    rewrite_module(&rewritten, program->ptx, program->rewritten.unit_count,
+                   &(RewriteOptions){region, program->key, limits, count}, &error);
+    return rewritten;
+}
+
+const Probe *program_find_probe(uint64_t number, Program **program)
+{
+    *program = find((uint32_t)(number >> 32));
+    if (!*program || (uint32_t)number >= (*program)->rewritten.probes.count)
+        return NULL;
+    return &(*program)->rewritten.probes.items[(uint32_t)number];
+}
+
+Place program_place(const Program *program, const PtxInstruction *instruction)
+{
+    const PtxFunction *function = instruction->function;
+    return program->places.paths.items[function->index]->first_place +
+           (Place)(instruction - function->instructions);
+}
+
+void program_note_launch(GpuKernel *kernel, const HostStack *stack)
+{
+    pthread_mutex_lock(&lock);
+    kernel->launched = kernel->period != period || kernel->launched == stack ? stack : NULL;
+    kernel->period = period;
+    kernel->launch_number = ++last_launch;
+    pthread_mutex_unlock(&lock);
+}
+
+void program_note_idle_device(void)
+{
+    period++;
+}
+
+static bool reaches(PtxFunction *kernel, const PtxFunction *function)
+{
+    PtxError error;
+    const PtxKernel *reach = ptx_kernel(kernel, &error);
+    for (uint32_t at = 0; reach && at < reach->function_count; at++)
+        if (reach->functions[at] == function)
+            return true;
+    return false;
+}
+
+GpuKernel program_running_kernel(const Program *program, const PtxFunction *function)
+{
+    pthread_mutex_lock(&lock);
+    GpuKernel best = program->kernels[function->index];
+    for (uint32_t at = 0; at < program->ptx->function_count && !function->is_kernel; at++) {
+        const GpuKernel *kernel = &program->kernels[at];
+        if (kernel->launch_number > best.launch_number && reaches(kernel->function, function))
+            best = *kernel;
+    }
+    pthread_mutex_unlock(&lock);
+    return best;
+}

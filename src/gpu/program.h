@@ -1,0 +1,44 @@
+// The rewritten form of an image, and its kernels. Equal images share one program, which lasts as
+// long as the process does: findings may name its instructions at any time. Safe under threads.
+#pragma once
+
+#include "gpu/rewrite/rewrite.h"
+#include "image/image.h"
+
+typedef struct Program Program;
+
+typedef struct {
+    const char *name;
+    Program *program; // NULL if it runs unchecked
+    const char *why_unchecked;
+    PtxFunction *function;
+    // Its latest launch. The stack is NULL if launches from two places may be running.
+    uint64_t launch_number, period;
+    const HostStack *launched;
+} GpuKernel;
+
+struct Program {
+    PtxModule *ptx;
+    Rewritten rewritten;
+    Places places;
+    uint64_t hash;
+    uint32_t key;
+    GpuKernel *kernels; // by the index of their function
+};
+
+// NULL, with the reason in `error`, if the image's PTX cannot be read.
+Program *program_for(const Image *image, Region region, PtxError *error);
+
+// The texts again, with those limits. The probes are the same. Release the result.
+Rewritten program_limit(const Program *program, Region region, const RegisterLimit *limits,
+                        size_t count);
+
+// `number` is as in Question. NULL if it is none.
+const Probe *program_find_probe(uint64_t number, Program **program);
+Place program_place(const Program *program, const PtxInstruction *instruction);
+
+void program_note_launch(GpuKernel *kernel, const HostStack *stack);
+void program_note_idle_device(void); // all launches so far have ended
+
+// A copy of the kernel that a thread in `function` most likely belongs to.
+GpuKernel program_running_kernel(const Program *program, const PtxFunction *function);

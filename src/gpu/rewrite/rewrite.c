@@ -1,0 +1,182 @@
+// Runs the rewriter's passes over each function, and splices what they made into the text.
+#include <string.h>
+
+#include "gpu/rewrite/rewriter.h"
+
+#define REGION_PLACEHOLDER "WARPSAN_REGION"
+
+// The checks use nothing newer than this version, whatever the target.
+#define OLDEST_VERSION "6.3"
+enum { OLDEST_VERSION_NUMBER = 63 };
+
+extern const char gpu_checks_ptx[]; // kernel/checks.cu, without its header
+
+// A unit's new text, which is complete up to `copied` in the old one.
+typedef struct {
+    Text text;
+    const char *copied;
+} Splice;
+
+static void copy_up_to(Splice *splice, const char *end)
+{
+    text_add(&splice->text, splice->copied, (size_t)(end - splice->copied));
+    splice->copied = end;
+}
+
+static void insert(Splice *splice, const char *where, Text *text)
+{
+    if (text->count) {
+        copy_up_to(splice, where);
+        text_add(&splice->text, text->items, text->count);
+    }
+    LIST_FREE(text);
+}
+
+static void emit_prologue(Rewriter *rewriter)
+{
+    Text *text = &rewriter->prologue;
+    emit(text, ".reg .pred %%wsp<4>; .reg .b32 %%wsr<4>; .reg .b64 %%wsd<6>, %%wslow, %%wshigh;");
+    if (rewriter->label_count)
+        emit(text, ".local .align %zu .b8 __warpsan_trail[%zu];", _Alignof(Trail), sizeof(Trail));
+    for (int at = 0; at < (int)rewriter->arguments.count; at++) {
+        emit(text, ".reg .b64 %%wslow_%d, %%wshigh_%d;", at, at);
+        if (rewriter->arguments.items[at].is_used_in_loop)
+            emit_argument_lookup(rewriter, text, at);
+    }
+}
+
+static void run_passes(Rewriter *rewriter)
+{
+    const PtxFunction *function = rewriter->function;
+    survey_function(rewriter);
+    for (uint32_t at = 0; at < function->instruction_count; at++) {
+        const PtxInstruction *instruction = &function->instructions[at];
+        if (block_of(rewriter, instruction) == PTX_UNREACHABLE)
+            continue;
+        if (instruction->opcode == PTX_CALL)
+            rewrite_call(rewriter, instruction);
+        else if (instruction->opcode == PTX_TRAP)
+            rewrite_trap(rewriter, instruction);
+        else
+            find_reaches(rewriter, instruction);
+    }
+    check_accesses(rewriter);
+    emit_prologue(rewriter);
+}
+
+static void splice_function(Splice *splice, Rewriter *rewriter)
+{
+    const PtxFunction *function = rewriter->function;
+    PtxText body = ptx_body_text(function);
+    copy_up_to(splice, body.text);
+    for (size_t at = 0; at < rewriter->options->limit_count; at++)
+        if (rewriter->options->limits[at].kernel == function)
+            emit(&splice->text, ".maxnreg %u", rewriter->options->limits[at].registers);
+    insert(splice, body.text + 1, &rewriter->prologue);
+    for (uint32_t at = 0; at < function->instruction_count; at++) {
+        const PtxInstruction *instruction = &function->instructions[at];
+        Step *step = &rewriter->steps[at];
+        insert(splice, instruction->text, &step->before);
+        if (step->is_moved || step->instead.count) {
+            copy_up_to(splice, instruction->text);
+            step->instead.count *= !step->is_moved;
+            insert(splice, instruction->text, &step->instead);
+            splice->copied += instruction->text_length;
+        }
+        insert(splice, instruction->text + instruction->text_length, &step->after);
+    }
+    if (!rewriter->epilogue.count)
+        return;
+    copy_up_to(splice, body.text + body.size - 1);
+    emit(&splice->text, "bra $wsend;");
+    emit(&rewriter->epilogue, "$wsend:");
+    insert(splice, splice->copied, &rewriter->epilogue);
+}
+
+// A directive that starts a line or follows another, and not a mention in a comment.
+static const char *find_directive(const char *text, const char *directive)
+{
+    for (const char *found = text; (found = strstr(found, directive)); found++) {
+        const char *line = found;
+        while (line > text && line[-1] != '\n')
+            line--;
+        if (!memmem(line, (size_t)(found - line), "//", 2))
+            return found;
+    }
+    return NULL;
+}
+
+// The checks come right after the header, before any function that calls them.
+static void splice_header(Splice *splice, const PtxModule *module, Region region)
+{
+    const char *version = find_directive(splice->copied, ".version");
+    const char *size = find_directive(version, ".address_size");
+    const char *last = size ? size : find_directive(version, ".target");
+    if (module->version < OLDEST_VERSION_NUMBER) {
+        copy_up_to(splice, version);
+        emit(&splice->text, ".version " OLDEST_VERSION);
+        splice->copied = find_directive(version, ".target");
+    }
+    copy_up_to(splice, size ? strstr(size, "64") + 2 : last + strcspn(last, "\n"));
+    const char *rest = gpu_checks_ptx;
+    for (const char *mark; (mark = strstr(rest, REGION_PLACEHOLDER));
+         rest = mark + strlen(REGION_PLACEHOLDER))
+        emit(&splice->text, "%.*s0x%" PRIx64, (int)(mark - rest), rest, region.start);
+    emit(&splice->text, "%s", rest);
+}
+
+static int compare_bodies(const void *left, const void *right)
+{
+    const char *one = ptx_body_text(*(PtxFunction *const *)left).text;
+    const char *other = ptx_body_text(*(PtxFunction *const *)right).text;
+    return (one > other) - (one < other);
+}
+
+static char *rewrite_unit(Rewritten *result, const PtxModule *module, PtxText unit,
+                          const RewriteOptions *options)
+{
+    LIST(PtxFunction *) functions = {0};
+    for (uint32_t at = 0; at < module->function_count; at++) {
+        PtxFunction *function = module->functions[at];
+        if (function->is_defined &&
+            (uintptr_t)ptx_body_text(function).text - (uintptr_t)unit.text < unit.size)
+            LIST_ADD(&functions, function);
+    }
+    if (functions.count)
+        qsort((void *)functions.items, functions.count, sizeof(void *), compare_bodies);
+    Splice splice = {.copied = unit.text};
+    splice_header(&splice, module, options->region);
+    FOR_EACH_ITEM(function, &functions) {
+        Rewriter rewriter = {.result = result, .options = options, .function = *function};
+        run_passes(&rewriter);
+        splice_function(&splice, &rewriter);
+        LIST_FREE(&rewriter.arguments);
+        arena_release(&rewriter.arena);
+    }
+    copy_up_to(&splice, unit.text + unit.size + 1);
+    LIST_FREE(&functions);
+    return splice.text.items;
+}
+
+bool rewrite_module(Rewritten *result, const PtxModule *module, size_t unit_count,
+                    const RewriteOptions *options, PtxError *error)
+{
+    *result = (Rewritten){0};
+    for (uint32_t at = 0; at < module->function_count; at++)
+        if (module->functions[at]->is_defined && !ptx_function_parse(module->functions[at], error))
+            return false;
+    result->units = ARENA_ARRAY(&result->arena, char *, unit_count);
+    result->unit_count = unit_count;
+    for (size_t at = 0; at < unit_count; at++)
+        result->units[at] = rewrite_unit(result, module, ptx_unit_text(module, at), options);
+    return true;
+}
+
+void rewritten_release(Rewritten *rewritten)
+{
+    for (size_t at = 0; at < rewritten->unit_count; at++)
+        free(rewritten->units[at]);
+    LIST_FREE(&rewritten->probes);
+    arena_release(&rewritten->arena);
+    *rewritten = (Rewritten){0};
+}

@@ -1,0 +1,61 @@
+// Puts checks into the text of a PTX module. Names, parameters and variables stay as they are, so
+// the result can stand in for the module in every CUDA call.
+#pragma once
+
+#include "check/place.h"
+#include "gpu/protocol.h"
+
+// A value that a pointer may have come from. The clues of an access are a tree, whose root is the
+// address itself.
+typedef enum { CLUE_ARGUMENT, CLUE_VARIABLE, CLUE_LOAD, CLUE_CHANGE } ClueKind;
+
+typedef struct {
+    ClueKind kind;
+    int parent;    // the clue whose input this one explains, or NO_CLUE for the address
+    unsigned word; // in the Trail: its value, and after it the input of a load or change
+    const PtxVariable *variable;
+    uint32_t offset; // in the argument, or in the loaded vector
+    const PtxInstruction *instruction;
+} Clue;
+
+enum { NO_CLUE = -1 };
+
+typedef enum { PROBE_ACCESS, PROBE_TRAP, PROBE_ASSERTION, PROBE_MALLOC, PROBE_FREE } ProbeKind;
+
+// A place in the rewritten code that may put a question to the host.
+typedef struct {
+    ProbeKind kind;
+    const PtxInstruction *instruction;
+    // Of an access:
+    PtxSpace space;
+    bool reads, writes;
+    const PtxVariable *variable; // that it must stay in, or NULL
+    const Clue *clues;
+    unsigned clue_count;
+} Probe;
+
+// A kernel that must get by with `registers` for each thread.
+typedef struct {
+    const PtxFunction *kernel;
+    unsigned registers;
+} RegisterLimit;
+
+typedef struct {
+    Region region;
+    uint32_t key; // tells this module's probes from those of others; not 0
+    const RegisterLimit *limits;
+    size_t limit_count;
+} RewriteOptions;
+
+typedef struct {
+    Arena arena;
+    char **units; // terminated
+    size_t unit_count;
+    LIST(Probe) probes;
+    bool uses_heap;
+} Rewritten;
+
+// False, with `error` set, if a function does not parse. Release the result in either case.
+bool rewrite_module(Rewritten *result, const PtxModule *module, size_t unit_count,
+                    const RewriteOptions *options, PtxError *error);
+void rewritten_release(Rewritten *rewritten);

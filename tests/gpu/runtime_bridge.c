@@ -1,0 +1,176 @@
+// As much of CUDA's runtime as it takes to run the cases on the GPU engine without a GPU. Like
+// NVIDIA's, it turns modules, memory and launches into calls of the driver, which is the GPU
+// engine. All other calls go straight to the runtime of the pretended GPU.
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/entry.h"
+#include "base/map.h"
+#include "gpu/variable.h"
+
+typedef uint64_t Dispatch(uint32_t number, uint64_t *words, const void *from, void *result);
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the linker's names
+Dispatch __wrap_call_dispatch, __real_call_dispatch;
+
+static const char *const names[] = {
+#define ENTRY(name) #name,
+#include "runtime_entries.def"
+#undef ENTRY
+};
+
+typedef struct {
+    const void *image;
+    CUlibrary library;
+} Binary;
+
+typedef struct {
+    Binary *binary;
+    const char *name;
+} Symbol;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Map symbols; // by their address in the host program
+static _Thread_local CUresult last_error;
+
+static void start(void)
+{
+    CUcontext context = NULL;
+    cuInit(0);
+    cuCtxGetCurrent(&context);
+    if (!context && cuDevicePrimaryCtxRetain(&context, 0) == CUDA_SUCCESS)
+        cuCtxSetCurrent(context);
+}
+
+static const Symbol *load(uint64_t key)
+{
+    pthread_mutex_lock(&lock);
+    const Symbol *symbol = map_get(&symbols, key);
+    if (symbol && !symbol->binary->library)
+        cuLibraryLoadData(&symbol->binary->library, symbol->binary->image, 0, 0, 0, 0, 0, 0);
+    pthread_mutex_unlock(&lock);
+    return symbol;
+}
+
+static CUfunction function_of(uint64_t stub)
+{
+    const Symbol *symbol = load(stub);
+    CUkernel kernel = (CUkernel)stub;
+    if (symbol)
+        cuLibraryGetKernel(&kernel, symbol->binary->library, symbol->name);
+    return (CUfunction)kernel;
+}
+
+static CUdeviceptr address_of(uint64_t variable, size_t *size)
+{
+    const Symbol *symbol = load(variable);
+    CUdeviceptr address = 0;
+    if (symbol)
+        cuLibraryGetGlobal(&address, size, symbol->binary->library, symbol->name);
+    return address;
+}
+
+// The words of a launch hold each dim3 in two.
+static CUresult launch(const uint64_t *w, bool is_cooperative)
+{
+    const uint32_t *grid = (const uint32_t *)(w + 1), *block = (const uint32_t *)(w + 3);
+    if (is_cooperative)
+        return cuLaunchCooperativeKernel(function_of(w[0]), grid[0], grid[1], grid[2], block[0],
+                                         block[1], block[2], (unsigned)w[6], (CUstream)w[7],
+                                         (void **)w[5]);
+    return cuLaunchKernel(function_of(w[0]), grid[0], grid[1], grid[2], block[0], block[1],
+                          block[2], (unsigned)w[6], (CUstream)w[7], (void **)w[5], NULL);
+}
+
+static CUresult copy(const uint64_t *w)
+{
+    if ((int)w[3] == cudaMemcpyHostToDevice)
+        return cuMemcpyHtoD(w[0], (void *)w[1], w[2]);
+    if ((int)w[3] == cudaMemcpyDeviceToHost)
+        return cuMemcpyDtoH((void *)w[0], w[1], w[2]);
+    return cuMemcpy(w[0], w[1], w[2]);
+}
+
+static CUresult allocate_box(struct cudaPitchedPtr *box, const struct cudaExtent *extent)
+{
+    *box = (struct cudaPitchedPtr){.xsize = extent->width, .ysize = extent->height};
+    return cuMemAllocPitch((CUdeviceptr *)&box->ptr, &box->pitch, extent->width,
+                           extent->height * extent->depth, 4);
+}
+
+#define NOT_BRIDGED (-1)
+#define BRIDGE(call, ...)        \
+    if (strcmp(name, call) == 0) \
+    return (int)(__VA_ARGS__)
+
+static int call_driver(const char *name, const uint64_t *w)
+{
+    CUdeviceptr *out = (CUdeviceptr *)w[0];
+    size_t *out_size = (size_t *)w[0];
+    BRIDGE("__cudaGetKernel", *(CUfunction *)out = function_of(w[1]), CUDA_SUCCESS);
+    BRIDGE("__cudaLaunchKernel", launch(w, false));
+    BRIDGE("cudaLaunchKernel", launch(w, false));
+    BRIDGE("cudaLaunchCooperativeKernel", launch(w, true));
+    BRIDGE("cudaLaunchKernelExC",
+           cuLaunchKernelEx((void *)out, function_of(w[1]), (void **)w[2], 0));
+    BRIDGE("cudaMalloc", cuMemAlloc(out, w[1]));
+    BRIDGE("cudaMallocPitch", cuMemAllocPitch(out, (size_t *)w[1], w[2], w[3], 4));
+    BRIDGE("cudaMalloc3D", allocate_box((void *)out, (const void *)(w + REGISTER_WORDS)));
+    BRIDGE("cudaMallocAsync", cuMemAllocAsync(out, w[1], (CUstream)w[2]));
+    BRIDGE("cudaMallocManaged", cuMemAllocManaged(out, w[1], (unsigned)w[2]));
+    BRIDGE("cudaMallocHost", cuMemAllocHost((void **)out, w[1]));
+    BRIDGE("cudaHostAlloc", cuMemHostAlloc((void **)out, w[1], (unsigned)w[2]));
+    BRIDGE("cudaFree", cuMemFree(w[0]));
+    BRIDGE("cudaFreeAsync", cuMemFreeAsync(w[0], (CUstream)w[1]));
+    BRIDGE("cudaFreeHost", cuMemFreeHost(out));
+    BRIDGE("cudaMemcpy", copy(w));
+    BRIDGE("cudaMemcpyAsync", cuMemcpyAsync(w[0], w[1], w[2], (CUstream)w[4]));
+    BRIDGE("cudaMemcpyToSymbol", cuMemcpy(address_of(w[0], NULL) + w[3], w[1], w[2]));
+    BRIDGE("cudaMemcpyFromSymbol", cuMemcpy(w[0], address_of(w[1], NULL) + w[3], w[2]));
+    BRIDGE("cudaGetSymbolAddress", *out = address_of(w[1], NULL), CUDA_SUCCESS);
+    BRIDGE("cudaGetSymbolSize", address_of(w[1], out_size), CUDA_SUCCESS);
+    BRIDGE("cudaMemset", cuMemsetD8(w[0], (uint8_t)w[1], w[2]));
+    BRIDGE("cudaMemsetAsync", cuMemsetD8Async(w[0], (uint8_t)w[1], w[2], (CUstream)w[3]));
+    BRIDGE("cudaDeviceSynchronize", cuCtxSynchronize());
+    BRIDGE("cudaDeviceReset", cuDevicePrimaryCtxReset(0));
+    return NOT_BRIDGED;
+}
+
+static uint64_t take_registration(const char *name, const uint64_t *words)
+{
+    if (strcmp(name, "__cudaRegisterFatBinary") == 0) {
+        Binary *binary = NEW(Binary);
+        binary->image = (const void *)words[0];
+        return (uint64_t)binary;
+    }
+    if (strcmp(name, "__cudaRegisterFunction") == 0 || strcmp(name, "__cudaRegisterVar") == 0) {
+        Symbol *symbol = NEW(Symbol);
+        *symbol = (Symbol){(Binary *)words[0], (const char *)words[3]};
+        map_put(&symbols, words[1], symbol);
+    }
+    return 0;
+}
+
+uint64_t __wrap_call_dispatch(uint32_t number, uint64_t *words, const void *from, void *result)
+{
+    if (!(number >> ENTRY_INDEX_BITS))
+        return __real_call_dispatch(number, words, from, result);
+    const char *name = names[number & low_bits(ENTRY_INDEX_BITS)];
+    if (strstr(name, "__cudaRegister") || strstr(name, "__cudaUnregister"))
+        return take_registration(name, words);
+    start();
+    int error = call_driver(name, words);
+    if (error != NOT_BRIDGED)
+        return error ? last_error = (CUresult)error : CUDA_SUCCESS;
+    if (last_error && strcmp(name, "cudaGetLastError") == 0)
+        return __atomic_exchange_n(&last_error, CUDA_SUCCESS, __ATOMIC_RELAXED);
+    if (strcmp(name, "cudaFuncSetAttribute") == 0)
+        words[0] = (uint64_t)function_of(words[0]);
+    else if (strstr(name, "cudaOccupancy") || strcmp(name, "cudaFuncGetAttributes") == 0)
+        words[1] = (uint64_t)function_of(words[1]);
+    Dispatch *runtime = dlsym(dlopen(getenv(DRIVER_VARIABLE), RTLD_NOW), "pretended_runtime");
+    return runtime(number, words, from, result);
+}
