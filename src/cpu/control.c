@@ -220,6 +220,7 @@ static void enter(Worker *worker, const Op *op, const Code *callee, LaneMask lan
         local_copy_variable(worker, frame, callee->function->parameters[at], caller,
                             arguments->elements[at].variable, lanes);
     warp_park(worker->warp, (Strand){callee->ops, frame, lanes});
+    worker->budget--; // recursion can take as long as any loop
 }
 
 // Calls `callee` with `lanes` of the running strand, which leave it.

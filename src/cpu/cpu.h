@@ -16,12 +16,17 @@ typedef struct {
     uint32_t multiprocessors;
     uint32_t resident_blocks; // how many of these blocks the presented device holds at once
     uint64_t heap_limit;      // for malloc in device code
+    unsigned most_rounds; // of the scheduler, after which the launch is given up; 0 for no limit
     const HostStack *launched;
     Footprint *footprint; // NULL if nobody needs one
 
     // Asked when every thread waits, to tell a deadlock from a wait for somebody else. May be NULL.
     bool (*host_is_waiting)(void);  // a host thread is blocked until this launch ends
     bool (*other_work_waits)(void); // work that a GPU could run meanwhile is queued behind it
+
+    const uint32_t *only_clusters; // if there are any, the others are left out
+    uint32_t only_cluster_count;
+    void (*will_access)(const Allocation *allocation); // may be NULL, and called again and again
 } Launch;
 
 // How a launch ended, in the terms of the error that a GPU would give. All but the first have been
@@ -43,6 +48,9 @@ LaunchOutcome cpu_run(const Launch *launch);
 
 // Writes what kernels have printed to standard output. CUDA does that when the host synchronizes.
 void cpu_flush_output(void);
+
+// How much of the limit for malloc in device code is used up.
+_Atomic uint64_t *cpu_heap_in_use(void);
 
 // Drops what was decoded from a module that is about to be freed.
 void cpu_forget(PtxModule *module);

@@ -4,6 +4,7 @@
 
 #include "base/settings.h"
 #include "cpu/cluster.h"
+#include "cpu/pace.h"
 #include "cpu/stall.h"
 #include "cpu/sync/barrier.h"
 #include "cpu/warp.h"
@@ -60,8 +61,10 @@ static bool admit(Worker *worker)
     if (worker->resident.count)
         atomic_fetch_add(&grid->resident_clusters, 1);
     uint32_t position = worker->next_claimed++;
-    LIST_ADD(&worker->resident,
-             cluster_start(worker, grid->seed ? permuted(grid, position) : position));
+    uint32_t number = grid->seed ? permuted(grid, position) : position;
+    if (grid->launch->only_cluster_count)
+        number = grid->launch->only_clusters[number];
+    LIST_ADD(&worker->resident, cluster_start(worker, number));
     return true;
 }
 
@@ -71,8 +74,9 @@ static unsigned choose_warp(Worker *worker, uint32_t warps)
 {
     if (!worker->grid->seed)
         return first_lane(warps);
-    unsigned start = worker_random(worker) % MOST_WARPS;
-    return first_lane(warps >> start ? warps >> start << start : warps);
+    for (uint64_t skipped = worker_random(worker) % lane_count(warps); skipped; skipped--)
+        warps &= warps - 1;
+    return first_lane(warps);
 }
 
 // Returns whether any warp ran. `spent` gathers the warps whose budget is gone.
@@ -159,7 +163,7 @@ static Turn judge_long_turn(Worker *worker, Cluster *cluster)
 static Turn take_turn(Worker *worker, Cluster *cluster)
 {
     uint64_t global_changes = worker->global_changes;
-    worker->spun_on_global = false;
+    worker->spun_on_global = worker->spun_busily = false;
     refill_budgets(worker, cluster);
     for (;;) {
         uint64_t changes = worker->shared_changes + worker->global_changes;
@@ -194,14 +198,14 @@ static Round run_round(Worker *worker)
         Cluster *cluster = resident->items[at];
         uint64_t changes = worker->global_changes;
         Turn turn = take_turn(worker, cluster);
-        bool has_progress = turn == TURN_FINISHED || changes != worker->global_changes;
+        bool has_progress = turn == TURN_FINISHED ||
+                            stall_watch(worker, cluster, changes != worker->global_changes);
         round.has_progress |= has_progress;
         round.all_stalled &= turn == TURN_STALLED;
         if (turn == TURN_FINISHED) {
             cluster_end(worker, cluster);
             continue;
         }
-        stall_watch(worker, cluster, has_progress);
         resident->items[kept++] = cluster;
     }
     if (count > GREATER(kept, 1))
@@ -210,12 +214,14 @@ static Round run_round(Worker *worker)
     return round;
 }
 
-// What the stalled clusters wait for may be running on another worker, so that gets a moment first.
+// What the stalled clusters wait for may be running on another worker, so that gets a moment first,
+// and a long one while any worker is still moving.
 static bool admit_more(Worker *worker, unsigned stalled_rounds)
 {
-    enum { PATIENCE = 16 };
+    enum { PATIENCE = 16, LONG_PATIENCE = 4096 };
     const Grid *grid = worker->grid;
-    if (stalled_rounds < PATIENCE && settings()->jobs > 1 && !grid->launch->is_cooperative)
+    unsigned patience = grid->moving_workers ? LONG_PATIENCE : PATIENCE;
+    if (stalled_rounds < patience && settings()->jobs > 1 && !grid->launch->is_cooperative)
         return true;
     size_t wanted = worker->resident.count, admitted = 0;
     while (admitted < wanted && admit(worker))
@@ -235,14 +241,24 @@ static bool fill_up(Worker *worker)
 
 void schedule_run(Worker *worker)
 {
+    enum { ROUNDS_PER_YIELD = 256 }; // on a busy machine each costs a whole time slice
     stall_join(worker);
-    for (unsigned stalled_rounds = 0; fill_up(worker);) {
+    unsigned stalled_rounds = 0;
+    worker->grid->moving_workers++;
+    for (uint64_t rounds = 1; fill_up(worker); rounds++) {
+        if (rounds == worker->grid->launch->most_rounds)
+            worker_fail(worker, LAUNCH_DEADLOCKED);
+        if (UNLIKELY(worker->grid->pace))
+            pace_check(worker);
         Round round = run_round(worker);
+        if (round.all_stalled == !stalled_rounds)
+            worker->grid->moving_workers += round.all_stalled ? -1 : 1;
         stalled_rounds = round.all_stalled ? stalled_rounds + 1 : 0;
         bool has_hope = !round.all_stalled || admit_more(worker, stalled_rounds);
         stall_after_round(worker, round.has_progress, has_hope);
-        if (round.all_stalled && !round.has_progress)
+        if (round.all_stalled && !round.has_progress && stalled_rounds % ROUNDS_PER_YIELD == 0)
             sched_yield();
     }
+    worker->grid->moving_workers -= !stalled_rounds;
     stall_leave(worker);
 }
