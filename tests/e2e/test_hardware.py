@@ -9,38 +9,57 @@ import pytest
 from harness import BUILD, ROOT, SECONDS
 
 HARDWARE = ROOT / "tests" / "hardware"
-COMPARE = [sys.executable, str(HARDWARE / "differential.py")]
 sys.path.append(str(HARDWARE))
 
+import trials  # noqa: E402
 from differential import recorded  # noqa: E402
+from opcodes import UNSUPPORTED, compared  # noqa: E402
 from suites import SUITES, expand  # noqa: E402
-from table import ROWS, opcode_of  # noqa: E402
+from table import ROWS  # noqa: E402
 
 
-@pytest.mark.parametrize("level", ["baseline", "avx2"])
-def test_every_form_agrees_with_the_gpu(level):
+@pytest.fixture(params=["baseline", "avx2"])
+def compare(request):
+    """Runs one of the scripts at one processor level: the launcher would always pick the best."""
+    level = request.param
     libraries = BUILD / "lib" / "warpsan" / level
     if not libraries.is_dir():
         pytest.skip(f"this build has no level {level}")
     if level != "baseline" and level not in Path("/proc/cpuinfo").read_text().split():
         pytest.skip(f"this processor has no {level}")
-    # The launcher would always pick the best level.
     environment = {**os.environ, "LD_LIBRARY_PATH": str(libraries)}
-    run = subprocess.run(COMPARE, env=environment, capture_output=True, text=True, timeout=SECONDS)
-    assert run.returncode == 0, run.stdout + run.stderr
+
+    def run_script(name, *suites):
+        command = [sys.executable, HARDWARE / name, *suites]
+        run = subprocess.run(
+            command, env=environment, capture_output=True, text=True, timeout=SECONDS
+        )
+        assert run.returncode == 0, run.stdout + run.stderr
+        return run
+
+    return run_script
+
+
+def test_every_form_agrees_with_the_gpu(compare):
+    run = compare("differential.py")
     assert run.stdout.count("forms are right") == len(SUITES)
     assert run.stderr == ""
 
 
-def test_every_computing_instruction_has_a_form():
-    tested = {
-        opcode_of(statement.split()[0])
-        for suite in SUITES
-        for form in recorded(suite)
-        for statement in form.statements.split("; ")
-        if "=" in statement
-    }
-    assert {name for name, row in ROWS.items() if row.family == "PTX_COMPUTES"} - tested == set()
+def test_every_trial_agrees_with_the_gpu(compare):
+    run = compare("trials.py", *trials.SUITES)
+    assert run.stdout.count("trials are right") == len(trials.SUITES)
+    (finding,) = run.stderr.splitlines()
+    assert "trap" in finding
+
+
+def test_every_instruction_is_compared_or_listed_as_unsupported():
+    sampling = {name for name, row in ROWS.items() if row.family == "PTX_SAMPLES"}
+    assert set(ROWS) - sampling - set(compared()) == set(UNSUPPORTED)
+
+
+def test_the_tables_of_the_manual_are_current():
+    subprocess.run([sys.executable, ROOT / "scripts" / "support", "--check"], check=True)
 
 
 @pytest.mark.parametrize("suite", SUITES)

@@ -56,9 +56,12 @@ bool range_check(Worker *worker, const Port *port, const Mover *mover, uint64_t 
                           "a bulk copy is given an address in the thread's local memory",
                           "keep data in global or shared memory, and declare a tensor map "
                           "parameter as const __grid_constant__ so that it is not copied");
-    if (target_allows(&target, length, site->record.writes) && address % alignment == 0)
+    bool fits = target_allows(&target, length, site->record.writes);
+    if (fits && address % alignment == 0)
         return true;
-    fault_bad_range(worker, site, mover->place, address, length, alignment, mover->lane, 1);
+    // It is the first piece that is misaligned, not the length.
+    fault_bad_range(worker, site, mover->place, address, fits ? alignment : length, alignment,
+                    mover->lane, 1);
     return false;
 }
 

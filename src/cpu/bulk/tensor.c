@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "cpu/bulk/transfer.h"
+#include "cpu/control.h"
 #include "cpu/memory/definedness.h"
 #include "cpu/memory/swizzle.h"
 #include "cpu/warp.h"
@@ -119,6 +120,19 @@ static bool check_ranges(Worker *worker, const Port *port, const Mover *mover, c
     return true;
 }
 
+// Though the ISA does not say so, Hopper stores the whole 16 bytes in which a row ends. That is
+// harmless at the end of an allocation, which it rounds up.
+static void round_up_rows(const Worker *worker, Ranges *ranges, unsigned lane)
+{
+    FOR_EACH_ITEM(range, ranges) {
+        uint32_t length = (uint32_t)align_up(range->length, TENSOR_ALIGNMENT);
+        if (length == range->length)
+            continue;
+        Target target = target_of(worker, PTX_SPACE_GLOBAL, range->address, lane);
+        range->length = target_allows(&target, length, true) ? length : range->length;
+    }
+}
+
 // Copies
 
 static bool read_map(Worker *worker, const CopyForm *form, const Mover *mover, MapCargo *held)
@@ -129,8 +143,7 @@ static bool read_map(Worker *worker, const CopyForm *form, const Mover *mover, M
     if (held->cargo.is_tainted && any_bits(held->undefined, sizeof held->map.address))
         undefined_report(&worker->witness, &worker->sources, held->taints[0], USE_ADDRESS,
                          mover->place, thread_of(worker->warp, mover->lane), 1);
-    const char *flaw =
-        held->map.interleave ? "warpsan has no interleaved layouts" : tensor_map_flaw(&held->map);
+    const char *flaw = tensor_map_flaw(&held->map);
     if (!flaw && held->map.last_dimension + 1U != form->rank)
         flaw = "its rank is not the number of the copy's coordinates";
     if (!flaw)
@@ -190,6 +203,8 @@ static void plan_box(Worker *worker, const CopyForm *form, const TensorMap *map,
     if (!check_ranges(worker, near, &plan->mover, shared) ||
         !check_ranges(worker, far, &plan->mover, global))
         shared->count = global->count = 0;
+    if (!loads)
+        round_up_rows(worker, global, plan->mover.lane);
 }
 
 const Op *tensor_copy(Registers *registers, const Op *op)
@@ -199,7 +214,10 @@ const Op *tensor_copy(Registers *registers, const Op *op)
     FOR_EACH_LANE(lane, registers->active) {
         Plan plan = plan_start(worker, op, lane);
         MapCargo held;
-        if (read_map(worker, form, &plan.mover, &held))
+        bool has_map = read_map(worker, form, &plan.mover, &held);
+        if (has_map && held.map.interleave)
+            return control_unsupported(registers, op);
+        if (has_map)
             plan_box(worker, form, &held.map, &plan);
         if (!transfer_issue(worker, form, &plan))
             return op;
