@@ -358,6 +358,32 @@ static const struct {
     [BAD_BARE_ALIGNMENT] = {FINDING_MISALIGNED, word_alignment},
 };
 
+// The usual advice speaks of indices and casts, which these instructions do not have.
+static const char *advise_on_matrices(const PtxInstruction *instruction, Badness badness)
+{
+    PtxOpcode opcode = instruction->opcode;
+    if (badness == BAD_ALIGNMENT && (opcode == PTX_LDMATRIX || opcode == PTX_STMATRIX))
+        return "every row must start at a multiple of 16 bytes: align the array, and pad its rows "
+               "by a multiple of 16 bytes";
+    if (opcode == PTX_WMMA_LOAD || opcode == PTX_WMMA_STORE)
+        return badness == BAD_ALIGNMENT ? "align the tile to 32 bytes, and its stride to 16"
+               : badness == BAD_BOUNDS  ? "a whole tile is accessed, even at the matrix's edge: "
+                                          "check the stride, and pad the matrix to whole tiles"
+                                        : NULL;
+    if (opcode == PTX_CP_ASYNC_BULK_TENSOR || opcode == PTX_CP_REDUCE_ASYNC_BULK_TENSOR)
+        return badness == BAD_ALIGNMENT ? "align the box in shared memory to 128 bytes, and the "
+                                          "tensor map to 64"
+               : badness == BAD_BOUNDS  ? "a copy trusts its tensor map: the map's sizes and "
+                                          "strides must fit the allocation, and its box the array"
+                                        : NULL;
+    if (opcode == PTX_WGMMA_MMA_ASYNC && badness == BAD_BOUNDS)
+        return "check the descriptor's address, strides and swizzle against the tile's layout";
+    if (badness == BAD_ALIGNMENT &&
+        (opcode == PTX_CP_ASYNC_BULK || opcode == PTX_CP_REDUCE_ASYNC_BULK))
+        return "align both ends of a bulk copy to 16 bytes";
+    return NULL;
+}
+
 void bad_access_report(Witness *witness, const BadAccess *bad)
 {
     Finding *finding = witness_notice(witness, sorts[bad->badness].kind, bad->place, 0, bad->lanes);
@@ -369,6 +395,9 @@ void bad_access_report(Witness *witness, const BadAccess *bad)
                  bad->thread);
     tell_chain(&telling);
     sorts[bad->badness].word(&telling);
+    const char *help =
+        advise_on_matrices(places_instruction(witness->inquiry->places, bad->place), bad->badness);
+    finding->help = help ? help : finding->help;
     if (bad->badness <= BAD_READ_ONLY)
         object_set_subject(finding, &bad->object, bad->offset, bad->size);
     witness_submit(witness, finding);

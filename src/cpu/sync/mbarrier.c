@@ -79,7 +79,8 @@ Mbarrier *mbarrier_find(Worker *worker, const AccessSite *site, uint64_t address
     if (!mbarrier || mbarrier->is_valid)
         return mbarrier;
     misuse(worker, site, lane, "an mbarrier is used before it is initialized",
-           "have one thread initialize it, then pass a block barrier before any thread uses it");
+           "have one thread initialize it, then pass a block barrier before any thread uses it, or "
+           "a cluster barrier if other blocks do");
     return NULL;
 }
 
