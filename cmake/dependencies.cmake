@@ -13,10 +13,11 @@ find_library(DW_LIBRARY dw REQUIRED)
 find_library(JANSSON_LIBRARY jansson REQUIRED)
 find_library(IBERTY_ARCHIVE libiberty.a REQUIRED)
 
-# Only CUDA's headers are used: those beside nvcc, or those that scripts/setup unpacked.
+# Only CUDA's headers are used: those beside nvcc, or those that scripts/setup or pip unpacked.
 find_program(NVCC nvcc PATHS ${PROJECT_SOURCE_DIR}/build/cuda/bin)
 if(NVCC)
   execute_process(COMMAND ${NVCC} --dryrun -E -x cu /dev/null ERROR_VARIABLE nvcc_plan OUTPUT_QUIET)
   string(REGEX MATCH "INCLUDES=\"-I([^\"]+)\"" nvcc_includes "${nvcc_plan}")
 endif()
-find_path(CUDA_INCLUDE_DIR cuda_runtime_api.h HINTS "${CMAKE_MATCH_1}" REQUIRED)
+find_path(CUDA_INCLUDE_DIR cuda_runtime_api.h HINTS "${CMAKE_MATCH_1}"
+          PATH_SUFFIXES nvidia/cu13/include REQUIRED)

@@ -20,7 +20,9 @@ CLIENTS = {
     "cupy": "cupy",
     "numba": "numba",
     "numba.cuda.cudadrv.driver": "numba",
+    "numba.cuda.cudaimpl": "numba",
     "numba.cuda.dispatcher": "numba",
+    "numba.cuda.lowering": "numba",
     "pycuda.compiler": "pycuda",
     "torch": "torch",
     "triton": "triton",
@@ -50,7 +52,7 @@ class ClientFinder:
     def find_spec(
         self, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
-        if name not in CLIENTS or self.is_searching or sys.version_info < (3, 9):  # noqa: UP036
+        if name not in CLIENTS or self.is_searching or sys.version_info < (3, 9):
             return None
         self.is_searching = True
         try:

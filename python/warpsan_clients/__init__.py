@@ -26,18 +26,25 @@ def private_cache(client: str) -> str:
     return str(folder)
 
 
-def with_kept_copy(source: str, client: str) -> str:
-    """The source behind a directive that names a lasting copy of it, as the loader does for NVRTC.
-
-    The end of that name tells the engine whose words to use.
-    """
-    data = source.removeprefix("\ufeff").encode()
-    path = Path(private_cache("sources"), f"{zlib.crc32(data):08x}-{len(data)}-{client}.cu")
+def keep_copy(text: str, name: str) -> Path:
+    """A lasting file with that text, named as the loader names those of NVRTC's sources."""
+    data = text.encode()
+    path = Path(private_cache("sources"), f"{zlib.crc32(data):08x}-{len(data)}-{name}")
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
         draft.write(data)
     os.replace(draft.name, path)
+    return path
+
+
+def line_directive(path: Path) -> str:
     quoted = str(path).replace("\\", "\\\\").replace('"', '\\"')
-    return f'#line 1 "{quoted}"\n{data.decode()}'
+    return f'#line 1 "{quoted}"\n'
+
+
+def with_kept_copy(source: str, client: str) -> str:
+    """The source behind a directive that names a copy, whose name tells whose words to use."""
+    source = source.removeprefix("\ufeff")
+    return line_directive(keep_copy(source, f"{client}.cu")) + source
 
 
 def note(text: str) -> None:

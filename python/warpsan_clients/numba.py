@@ -39,4 +39,36 @@ def patch_driver(driver: Any) -> None:
     driver._PendingDeallocs.add_item = add_item
 
 
-PATCHES = {"numba.cuda.cudadrv.driver": patch_driver, "numba.cuda.dispatcher": patch_dispatcher}
+assigned = [""]  # the variable that is being compiled; Numba compiles under a lock
+
+
+def patch_lowering(lowering: Any) -> None:
+    original = lowering.Lower.lower_inst
+
+    def lower_inst(self: Any, instruction: Any) -> Any:
+        name = getattr(getattr(instruction, "target", None), "name", "")
+        assigned[0] = name.partition(".")[0]
+        return original(self, instruction)
+
+    lowering.Lower.lower_inst = lower_inst
+
+
+def patch_intrinsics(intrinsics: Any) -> None:
+    """Names a shared array after its variable, mangled as C++ does a function's static one."""
+    original = intrinsics._get_unique_smem_id
+
+    def name_shared_array(prefix: str) -> str:
+        unique: str = original(prefix)
+        name = assigned[0]
+        is_usable = name.isidentifier() and name.isascii()
+        return f"_ZZ{len(unique)}{unique}vE{len(name)}{name}" if is_usable else unique
+
+    intrinsics._get_unique_smem_id = name_shared_array
+
+
+PATCHES = {
+    "numba.cuda.cudadrv.driver": patch_driver,
+    "numba.cuda.cudaimpl": patch_intrinsics,
+    "numba.cuda.dispatcher": patch_dispatcher,
+    "numba.cuda.lowering": patch_lowering,
+}

@@ -1,11 +1,26 @@
-"""PyTorch."""
+"""PyTorch. Its own CUDA operators are machine code or closed libraries.
+
+So on the CPU engine its CPU operators do their work, unchecked, on copies of the tensors. Tensors
+still live in device memory, where the kernels of Triton and of extensions are checked as usual.
+"""
 
 from __future__ import annotations
 
+import ctypes
+import functools
+import itertools
 import os
+import warnings
+from collections.abc import Iterator
 from typing import Any
 
-from . import private_cache
+from . import note, private_cache
+
+# Operators that launch no kernel, besides views.
+WITHOUT_KERNELS = {"empty", "empty_strided", "resize_", "set_", "is_set_to", "record_stream"}
+# Those that do not read their first operand.
+OVERWRITING = {"copy_", "fill_", "zero_", "normal_", "uniform_", "random_", "bernoulli_"}
+OVERWRITING |= {"exponential_", "cauchy_", "geometric_", "log_normal_"}
 
 
 def prepare() -> None:
@@ -14,4 +29,104 @@ def prepare() -> None:
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = private_cache("inductor")
 
 
-PATCHES: dict[str, Any] = {}
+def byte_runs(tensor: Any) -> Iterator[tuple[int, int]]:
+    """The offset and size of each run of elements, so that the gaps of a view stay untouched."""
+    length, steps = 1, []
+    for stride, size in sorted(zip(tensor.stride(), tensor.shape)):  # noqa: B905
+        if stride == length:
+            length *= size
+        elif stride:
+            steps.append(range(0, stride * size, stride))
+    for parts in itertools.product(*steps) if tensor.numel() else ():
+        yield sum(parts) * tensor.element_size(), length * tensor.element_size()
+
+
+class HostOperators:
+    def __init__(self, torch: Any) -> None:
+        self.torch = torch
+        self.copy = ctypes.CDLL("libcudart.so.13").cudaMemcpyAsync
+        self.copy.argtypes = [ctypes.c_size_t] * 3 + [ctypes.c_int, ctypes.c_size_t]
+        self.library = torch.library.Library("aten", "IMPL")
+
+    def transfer(self, target: Any, source: Any) -> Any:
+        """Between tensors of one layout, in the stream that the operator would have run in."""
+        stream, by_address = self.torch.cuda.current_stream(), 4
+        for offset, size in byte_runs(source):
+            ends = (target.data_ptr() + offset, source.data_ptr() + offset)
+            self.torch.cuda.check_error(self.copy(*ends, size, by_address, stream.cuda_stream))
+        stream.synchronize()
+        return target
+
+    def like(self, tensor: Any, device: Any) -> Any:
+        layout = (tensor.shape, tensor.stride())
+        twin = self.torch.empty_strided(*layout, dtype=tensor.dtype, device=device)
+        self.torch._C._set_conj(twin, tensor.is_conj())
+        self.torch._C._set_neg(twin, tensor.is_neg())
+        return twin
+
+    def run(self, operator: Any, *arguments: Any, **named: Any) -> Any:
+        torch, schema = self.torch, operator._schema
+        given = dict(zip((formal.name for formal in schema.arguments), arguments), **named)  # noqa: B905
+        written: dict[int, tuple[Any, Any]] = {}
+        devices = []
+
+        def to_host(formal: Any, value: Any) -> Any:
+            if isinstance(value, (list, tuple)):
+                return [to_host(formal, each) for each in value]
+            if isinstance(value, (torch.device, torch.Generator)):
+                return torch.device("cpu") if isinstance(value, torch.device) else None
+            if not isinstance(value, torch.Tensor) or not value.is_cuda:
+                return value
+            devices.append(value.device)
+            twin = self.like(value, "cpu")
+            is_written = formal.alias_info is not None and formal.alias_info.is_write
+            if is_written:
+                written[id(twin)] = (value, twin)
+            overwrites = formal.kwarg_only or schema.name.removeprefix("aten::") in OVERWRITING
+            return twin if is_written and overwrites else self.transfer(twin, value)
+
+        def to_device(value: Any) -> Any:
+            if isinstance(value, (list, tuple)):
+                return type(value)(map(to_device, value))
+            if not isinstance(value, torch.Tensor) or any(value is v for v in given.values()):
+                return value
+            if id(value) in written:
+                return written[id(value)][0]
+            return self.transfer(self.like(value, devices[0] if devices else "cuda"), value)
+
+        twins = {f.name: to_host(f, given[f.name]) for f in schema.arguments if f.name in given}
+        result = operator(*[twins.pop(f.name) for f in schema.arguments[: len(arguments)]], **twins)
+        for tensor, twin in written.values():
+            if tensor.shape != twin.shape:
+                tensor.resize_(twin.shape).as_strided_(twin.shape, twin.stride())
+            self.transfer(tensor, twin)
+        return to_device(result)
+
+    def install(self) -> None:
+        names = self.torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")
+        for qualified in {"aten::copy_", *names}:
+            space, _, name = qualified.partition("::")
+            base, _, overload = name.partition(".")
+            if space != "aten" or base in WITHOUT_KERNELS:
+                continue
+            operator = getattr(getattr(self.torch.ops.aten, base), overload or "default")
+            if not operator.is_view:
+                self.library.impl(operator, functools.partial(self.run, operator), "CUDA")
+
+
+installed: list[HostOperators] = []  # a library's operators go when it does
+
+
+def patch_package(torch: Any) -> None:
+    def replace_operators() -> None:
+        note("PyTorch's own operators run on the host, unchecked; --engine gpu runs the real ones")
+        installed.append(HostOperators(torch))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # that kernels are overridden
+            installed[0].install()
+
+    if os.environ.get("WARPSAN_ENGINE") == "0":
+        torch.cuda._lazy_call(replace_operators)
+
+
+PATCHES = {"torch": patch_package}

@@ -57,12 +57,21 @@ def name_parameters(ptx: str, kernel: str) -> str:
     return re.sub(rf"\b{re.escape(kernel)}_param_(\d+)\b", rename, ptx)
 
 
+def without_lines_of_assembly(ptx: str) -> str:
+    """LLVM counts each line of inline assembly as a further line of the Python source."""
+
+    def strip(assembly: re.Match[str]) -> str:
+        return re.sub(r"^\s*\.loc\b.*\n", "", assembly[0], flags=re.MULTILINE)
+
+    return re.sub(r"// begin inline asm.*?// end inline asm", strip, ptx, flags=re.DOTALL)
+
+
 def patch_backend(compiler: Any) -> None:
     original = compiler.CUDABackend.make_ptx
 
     def make_ptx(self: Any, source: Any, metadata: dict[str, Any], *others: Any) -> str:
         ptx = original(self, source, metadata, *others)
-        return name_parameters(ptx, metadata["name"])
+        return name_parameters(without_lines_of_assembly(ptx), metadata["name"])
 
     compiler.CUDABackend.make_ptx = make_ptx
 

@@ -62,7 +62,7 @@ SourceFrames host_frames(Symbols *symbols, Arena *arena, const HostStack *stack,
         if (matches_any(generated_functions, frame->function) ||
             matches_any(generated_files, frame->file))
             continue;
-        bool is_wrapper = kernel && frame->function &&
+        bool is_wrapper = kernel && frame->function && frame->place.module &&
                           strcmp(bare_name(arena, kernel), bare_name(arena, frame->function)) == 0;
         kernel = NULL;
         if (!is_wrapper)

@@ -1,0 +1,155 @@
+"""Numba, CuPy, Triton, PyCUDA and cuda.core, as they come from PyPI."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from harness import CANNOT_CHECK, FOUND, ROOT, lines_named, marked_lines
+from installed import PYTHON, needs_clients
+
+pytestmark = needs_clients
+
+PROGRAMS = Path(__file__).parent / "programs"
+CLIENTS = ["numba", "cupy", "triton", "pycuda", "cuda_core"]
+
+
+@pytest.fixture
+def client(warpsan):
+    """client(NAME, *FUNCTIONS) runs those functions of programs/with_NAME.py."""
+
+    def run(name, *functions, options=(), env=None):
+        return warpsan(*options, PYTHON, PROGRAMS / f"with_{name}.py", *functions, env=env)
+
+    return run
+
+
+def marked(name, mark):
+    return marked_lines(PROGRAMS / f"with_{name}.py", f" <- {mark}")
+
+
+def innermost_lines(finding, name, *roles):
+    """For each site in one of those roles, its first line in the program."""
+    stacks = [site["stack"] for site in finding["sites"] if site["role"] in roles]
+    program = str(PROGRAMS / f"with_{name}.py")
+    return {next(f["line"] for f in stack if f["file"] == program) for stack in stacks}
+
+
+def assert_placed(finding, name, mark):
+    assert innermost_lines(finding, name, "read", "write") == marked(name, mark)
+    assert innermost_lines(finding, name, "launched") == marked(name, f"{mark} launched")
+    if finding["kind"] == "out-of-bounds":
+        assert innermost_lines(finding, name, "allocated") == marked(name, f"{mark} allocated")
+    assert f"<- {mark}" in "".join(finding["sites"][0]["excerpt"]["lines"])
+
+
+@pytest.mark.parametrize(
+    ("name", "functions"),
+    [
+        ("numba", []),
+        ("cupy", ["library", "half_atomics"]),
+        ("triton", ["small_block", "matrix_product"]),
+        ("pycuda", ["lockstep_sum"]),
+        ("cuda_core", ["linked"]),
+    ],
+    ids=CLIENTS,
+)
+def test_correct_kernels_are_clean_and_leave_no_cache(client, tmp_path, name, functions):
+    home = tmp_path / "home"
+    home.mkdir()
+    caches = ["XDG_CACHE_HOME", "CUPY_CACHE_DIR", "TRITON_CACHE_DIR", "NUMBA_CACHE_DIR", "HOME"]
+    run = client(name, "correct", *functions, env=dict.fromkeys(caches, str(home)))
+    run.assert_clean()
+    assert run.report["launches"]["checked"] > len(functions)
+    assert not list(home.iterdir())
+
+
+def test_triton_matrix_product_with_mma(client):
+    client("triton", "matrix_product", options=["--arch=sm_80"]).assert_clean()
+
+
+@pytest.mark.parametrize(
+    ("name", "kernel", "argument", "barrier", "advice"),
+    [
+        ("numba", "shift", 2, "cuda.syncthreads()", "if i < a.size"),
+        ("cupy", "shift", 2, "__syncthreads()", "dtype"),
+        ("triton", "copy", 4, "tl.debug_barrier()", "mask=offsets < n"),
+        ("pycuda", "shift", 2, "__syncthreads()", "check the index"),
+        ("cuda_core", "shift", 1, "__syncthreads()", "check the index"),
+    ],
+    ids=CLIENTS,
+)
+def test_race_and_overrun(client, name, kernel, argument, barrier, advice):
+    run = client(name, "race", "overrun")
+    assert (run.status, run.kinds) == (FOUND, ["race", "out-of-bounds"]), run.stderr
+    race, overrun = run.findings
+    assert_placed(race, name, "race")
+    assert barrier in " ".join([race["help"], *race["notes"]])
+    assert_placed(overrun, name, "overrun")
+    assert overrun["kernel"] == kernel
+    assert f"the pointer is argument {argument}:" in overrun["notes"][0]
+    assert advice in overrun["help"]
+    assert "compile with" not in run.stderr
+
+
+def test_triton_on_pytorchs_tensors(warpsan):
+    python = os.environ.get("WARPSAN_TORCH_PYTHON")
+    if not python:
+        pytest.skip("needs WARPSAN_TORCH_PYTHON, an interpreter with the CUDA build of torch")
+    run = warpsan(python, PROGRAMS / "with_torch.py", "correct", "overrun")
+    assert run.kinds == ["out-of-bounds"], run.stderr
+    assert_placed(run.findings[0], "torch", "overrun")
+
+
+def test_elementwise_kernel_is_placed_in_its_string(client):
+    run = client("cupy", "elementwise_overrun")
+    assert run.kinds == ["out-of-bounds"], run.stderr
+    assert_placed(run.findings[0], "cupy", "elementwise_overrun")
+
+
+def test_source_in_no_file_is_still_quoted(warpsan):
+    program = (PROGRAMS / "with_cupy.py").read_text()
+    run = warpsan(PYTHON, "-c", program, "overrun")
+    assert re.search(r"\d \|   out\[index\] = source\[index \+ distance\];", run.stderr), run.stderr
+
+
+def test_closed_library_gets_one_message(client):
+    run = client("cupy", "closed_library")
+    if "DynamicLibNotFoundError" in run.stderr:
+        pytest.skip("cuBLAS is not installed")
+    assert (run.status, run.kinds) == (CANNOT_CHECK, []), run.stderr
+    (message,) = run.report["unsupported"]
+    assert "libcublas" in message
+    assert "--engine gpu" in message
+
+
+FOUNDING = {
+    "two_shared_arrays": ("shared-alias", "give `original` the byte offset 32"),
+    "mean_across_blocks": ("race", "second launch"),
+    "host_made_shared_array": ("host-pointer", "exists only inside a running block"),
+    "shared_kept_between_launches": ("uninitialized", "keep lasting state in global memory"),
+    "masked_pointer": ("wild-pointer", "that value is argument 3"),
+    "record_with_host_metadata": ("host-pointer", "the chain of pointers: argument 2"),
+}
+
+# One process for all, as importing a client takes longer than an example does.
+RUN_EACH = """
+import runpy, sys
+for path in sys.argv[1:]:
+    if path.endswith(".py"):
+        runpy.run_path(path)
+"""
+
+
+@pytest.mark.parametrize("name", ["numba", "cupy"])
+def test_founding_bugs(warpsan, name):
+    examples = sorted((ROOT / "examples" / name).glob("*.py"))
+    run = warpsan("--keep-going", PYTHON, "-c", RUN_EACH, *examples)
+    assert run.kinds == [FOUNDING[path.stem][0] for path in examples], run.stderr
+    for path, finding in zip(examples, run.findings, strict=True):
+        assert marked_lines(path, " <- here") <= lines_named(finding, path.name), run.stderr
+        assert FOUNDING[path.stem][1] in " ".join([finding["help"], *finding["notes"]])
+
+    fixed = warpsan(PYTHON, "-c", RUN_EACH, "--fixed", *examples)
+    fixed.assert_clean()
+    assert fixed.stdout.split() == ["right"] * len(examples)
