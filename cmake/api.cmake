@@ -2,12 +2,13 @@
 #   LEVEL/libcuda.so.1     the driver, and all the code, once for each processor level
 #   libcudart.so.VERSION   the runtime's names, which only jump into it
 #   artifacts/             links to those, for CUDA.jl
+#   warpsan-standalone     the program that `warpsan launch` and `warpsan replay` run
 #   libwarpsan-loader.so   the LD_AUDIT library that puts them in the place of NVIDIA's
 enable_language(ASM)
 set(generated ${PROJECT_BINARY_DIR}/generated)
 include(${CMAKE_CURRENT_LIST_DIR}/entries.cmake)
 
-add_layer(device device check)
+add_layer(device device reproducer)
 target_include_directories(device PUBLIC ${generated})
 target_include_directories(device SYSTEM PUBLIC ${CUDA_INCLUDE_DIR})
 add_layer(api api device)
@@ -19,7 +20,7 @@ target_link_libraries(device INTERFACE
                       $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:cpu_${first_level}>)
 
 foreach(level IN LISTS WARPSAN_LEVELS)
-  add_library(cuda_${level} SHARED src/api/driver_stubs.S)
+  add_library(cuda_${level} SHARED src/api/driver_stubs.S src/api/exports.c)
   target_link_libraries(cuda_${level} PRIVATE api device cpu_${level})
   target_link_options(cuda_${level} PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete
                       LINKER:--as-needed LINKER:-z,now)
@@ -45,6 +46,13 @@ foreach(version 11.0 12 13)
   file(CREATE_LINK ../libcudart.so.${version}
        ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/artifacts/libcudart.so.${version} SYMBOLIC)
 endforeach()
+
+file(GLOB standalone_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/standalone/*.c)
+add_executable(warpsan-standalone ${standalone_sources})
+target_include_directories(warpsan-standalone SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
+target_link_libraries(warpsan-standalone PRIVATE cuda_${first_level} ptx report)
+set_target_properties(warpsan-standalone PROPERTIES SKIP_BUILD_RPATH ON
+                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 
 # It runs in every process, beside a C library of its own, where no sanitizer can follow.
 file(GLOB loader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/loader/*.[cS])

@@ -1,6 +1,7 @@
 // Carries the settings from the launcher to the checked process, one WARPSAN_ variable each.
 #include "base/settings.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <sched.h>
@@ -8,24 +9,30 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NUMBER_SETTINGS(SETTING)                  \
-    SETTING(engine, "WARPSAN_ENGINE")             \
-    SETTING(check_races, "WARPSAN_CHECK_RACES")   \
-    SETTING(check_sync, "WARPSAN_CHECK_SYNC")     \
-    SETTING(check_init, "WARPSAN_CHECK_INIT")     \
-    SETTING(leaks, "WARPSAN_LEAKS")               \
-    SETTING(strict, "WARPSAN_STRICT")             \
-    SETTING(keep_going, "WARPSAN_KEEP_GOING")     \
-    SETTING(jobs, "WARPSAN_JOBS")                 \
-    SETTING(seed, "WARPSAN_SEED")                 \
-    SETTING(arch, "WARPSAN_ARCH")                 \
-    SETTING(devices, "WARPSAN_DEVICES")           \
-    SETTING(launch_skip, "WARPSAN_LAUNCH_SKIP")   \
-    SETTING(launch_count, "WARPSAN_LAUNCH_COUNT") \
+#define NUMBER_SETTINGS(SETTING)                                \
+    SETTING(engine, "WARPSAN_ENGINE")                           \
+    SETTING(check_races, "WARPSAN_CHECK_RACES")                 \
+    SETTING(check_sync, "WARPSAN_CHECK_SYNC")                   \
+    SETTING(check_init, "WARPSAN_CHECK_INIT")                   \
+    SETTING(leaks, "WARPSAN_LEAKS")                             \
+    SETTING(counts_instructions, "WARPSAN_COUNTS_INSTRUCTIONS") \
+    SETTING(strict, "WARPSAN_STRICT")                           \
+    SETTING(keep_going, "WARPSAN_KEEP_GOING")                   \
+    SETTING(jobs, "WARPSAN_JOBS")                               \
+    SETTING(seed, "WARPSAN_SEED")                               \
+    SETTING(arch, "WARPSAN_ARCH")                               \
+    SETTING(devices, "WARPSAN_DEVICES")                         \
+    SETTING(launch_skip, "WARPSAN_LAUNCH_SKIP")                 \
+    SETTING(launch_count, "WARPSAN_LAUNCH_COUNT")               \
+    SETTING(timeout, "WARPSAN_TIMEOUT")                         \
+    SETTING(shows_progress, "WARPSAN_SHOWS_PROGRESS")           \
     SETTING(application_only, "WARPSAN_APPLICATION_ONLY")
 
-#define TEXT_SETTINGS(SETTING)          \
-    SETTING(kernels, "WARPSAN_KERNELS") \
+#define TEXT_SETTINGS(SETTING)                        \
+    SETTING(kernels, "WARPSAN_KERNELS")               \
+    SETTING(capture_folder, "WARPSAN_CAPTURE_FOLDER") \
+    SETTING(ptx_folder, "WARPSAN_PTX_FOLDER")         \
+    SETTING(trace, "WARPSAN_TRACE")                   \
     SETTING(excluded_kernels, "WARPSAN_EXCLUDED_KERNELS")
 
 static Settings current;
@@ -93,4 +100,29 @@ void settings_export(const Settings *chosen)
 #define SETTING(field, name) setenv(name, chosen->field ? chosen->field : "", true);
     TEXT_SETTINGS(SETTING)
 #undef SETTING
+}
+
+const char *dim3_read(const char *text, uint32_t otherwise, Dim3 *result)
+{
+    uint32_t values[] = {otherwise, otherwise, otherwise};
+    bool has_parenthesis = *text == '(';
+    text += has_parenthesis;
+    for (size_t at = 0; at == 0 || (at < COUNT_OF(values) && *text == ','); at++) {
+        char *end;
+        text += at > 0;
+        uint64_t value = strtoull(text, &end, 10);
+        if (!isdigit((unsigned char)*text) || value > UINT32_MAX)
+            return NULL;
+        values[at] = (uint32_t)value;
+        text = end;
+    }
+    *result = (Dim3){values[0], values[1], values[2]};
+    return has_parenthesis && *text != ')' ? NULL : text + has_parenthesis;
+}
+
+bool settings_read_trace(const char *text, Dim3 *block, Dim3 *thread)
+{
+    const char *rest = dim3_read(text, 0, block);
+    rest = rest && *rest == ':' ? dim3_read(rest + 1, 0, thread) : NULL;
+    return rest && !*rest;
 }

@@ -89,23 +89,41 @@ static const char *name_mapping(const char *name, bool follows_file)
     return "ordinary host memory";
 }
 
-const char *describe_host_address(uint64_t address)
+HostRanges describe_host_ranges(void)
 {
+    HostRanges ranges = {0};
     FILE *maps = fopen("/proc/self/maps", "re");
     if (!maps)
-        return NULL;
-    const char *description = NULL;
+        return ranges;
     char *line = NULL;
     uint64_t file_end = 0;
-    for (size_t capacity = 0; !description && getline(&line, &capacity, maps) > 0;) {
+    for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
         char *rest;
         uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
         const char *name = rest + strcspn(rest, "/[");
-        if (address >= start && address < end && rest[1] == 'r')
-            description = name_mapping(name, start == file_end);
+        if (rest[1] == 'r')
+            LIST_ADD(&ranges, (HostRange){start, end, name_mapping(name, start == file_end)});
         file_end = name[0] == '/' && rest[2] == 'w' ? end : 0;
     }
     free(line);
     fclose(maps);
+    return ranges;
+}
+
+static const HostRanges *assumed_host;
+
+void describe_assume_host(const HostRanges *ranges)
+{
+    assumed_host = ranges;
+}
+
+const char *describe_host_address(uint64_t address)
+{
+    HostRanges own = assumed_host ? (HostRanges){0} : describe_host_ranges();
+    const char *description = NULL;
+    FOR_EACH_ITEM(range, assumed_host ? assumed_host : &own)
+        if (address >= range->start && address < range->end)
+            description = range->description;
+    LIST_FREE(&own);
     return description;
 }

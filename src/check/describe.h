@@ -1,6 +1,7 @@
 // Wording that the checks share: places in device code, objects, and host addresses.
 #pragma once
 
+#include "base/list.h"
 #include "memory/allocation.h"
 
 // A site at `instruction`, with the frames of the functions that it was inlined into.
@@ -21,3 +22,16 @@ void describe_history(Finding *finding, const Allocation *allocation);
 // "the host's stack", "the host's heap", "the host program's global data", ...; NULL if the host
 // has nothing mapped there.
 const char *describe_host_address(uint64_t address);
+
+typedef struct {
+    uint64_t start, end;
+    const char *description;
+} HostRange;
+
+typedef LIST(HostRange) HostRanges;
+
+// All that describe_host_address knows. The caller frees the list.
+HostRanges describe_host_ranges(void);
+
+// For a replay: describe another process's addresses from now on. The ranges are not copied.
+void describe_assume_host(const HostRanges *ranges);

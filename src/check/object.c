@@ -16,6 +16,9 @@ const char *object_describe(Finding *finding, const Object *object)
     case OBJECT_LOCAL:
         return finding_text(finding, "the %" PRIu64 " bytes of local variables of `%s`",
                             object->size, object->function->name);
+    case OBJECT_PIECE:
+        return finding_text(finding, "%s piece of a memory pool",
+                            describe_size(finding, object->size));
     case OBJECT_ARGUMENTS:
         break;
     }
@@ -27,4 +30,8 @@ void object_set_subject(Finding *finding, const Object *object, int64_t offset, 
     finding->subject = (Subject){object_describe(finding, object), object->size, offset, length};
     if (object->kind == OBJECT_ALLOCATION)
         describe_history(finding, object->allocation);
+    if (object->kind == OBJECT_PIECE)
+        describe_history(finding, &(Allocation){.is_freed = object->piece->is_freed,
+                                                .allocated.host = object->piece->allocated,
+                                                .freed.host = object->piece->freed});
 }

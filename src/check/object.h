@@ -1,15 +1,22 @@
 // An object in any of the memories that a kernel sees, as a report names it.
 #pragma once
 
-#include "memory/allocation.h"
+#include "memory/pools.h"
 
-typedef enum { OBJECT_ALLOCATION, OBJECT_SHARED, OBJECT_LOCAL, OBJECT_ARGUMENTS } ObjectKind;
+typedef enum {
+    OBJECT_ALLOCATION,
+    OBJECT_SHARED,
+    OBJECT_LOCAL,
+    OBJECT_ARGUMENTS,
+    OBJECT_PIECE
+} ObjectKind;
 
 typedef struct {
     ObjectKind kind;
     uint64_t size;
     union {
         const Allocation *allocation;
+        const PoolPiece *piece;
         const PtxVariable *variable; // shared
         const PtxFunction *function; // whose frame or arguments
     };

@@ -15,7 +15,8 @@ typedef struct {
     int64_t missing_bytes;
 } Spin;
 
-typedef enum { WAIT_IN_LOOP, WAIT_AT_BARRIER, WAIT_FOR_LANES, WAIT_FOR_CLUSTER } WaitKind;
+// The likelier causes of a deadlock come first: those at barriers mostly wait for those in loops.
+typedef enum { WAIT_FOR_MEMORY, WAIT_IN_LOOP, WAIT_AT_BARRIER, WAIT_FOR_LANES, WAIT_FOR_CLUSTER } WaitKind;
 
 typedef struct {
     WaitKind kind;
@@ -23,7 +24,7 @@ typedef struct {
     ThreadId thread; // one of them
     unsigned threads;
     unsigned barrier, arrived, expected; // in threads; all are expected if that is 0
-    const Spin *spin;                    // of a loop, or NULL
+    Spin spin;                           // of a wait for memory
 } Wait;
 
 enum { MOST_WAITS = 5 };
@@ -35,10 +36,11 @@ typedef struct {
     unsigned seconds; // without progress, if that is all the evidence
 } Waits;
 
-// Merges it with those at the same place.
+// Merges it with those at the same place, of which two may wait for different locations.
 void waits_add(Waits *waits, Wait wait);
 
 void waits_report_deadlock(Witness *witness, const Waits *waits);
+void waits_report_timeout(Witness *witness, const Waits *waits); // after `waits->seconds`
 void waits_report_divergence(Witness *witness, Wait first, Wait second);
 
 // `wait.threads` lanes are not in the mask that they pass.

@@ -3,5 +3,5 @@
 
 #include "cli/options.h"
 
-int command_run(const Options *options);    // warpsan PROGRAM
+int command_run(const Options *options);    // warpsan PROGRAM, warpsan replay, warpsan launch
 int command_report(const Options *options); // warpsan report SAVED.json...

@@ -51,5 +51,7 @@ void environment_prepare(Arena *arena, const char *libraries, const Settings *ch
 {
     put_first(arena, "LD_AUDIT", arena_format(arena, "%s/" LOADER, libraries), "/" LOADER);
     put_first(arena, "GLIBC_TUNABLES", STATIC_TLS STATIC_TLS_BYTES, STATIC_TLS STATIC_TLS_BYTES);
+    if (chosen->engine == ENGINE_CPU) // a profiler's own choice stays
+        setenv("NVTX_INJECTION64_PATH", "libcuda.so.1", false);
     settings_export(chosen);
 }

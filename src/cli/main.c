@@ -17,6 +17,8 @@ static int obey(const Options *options)
 {
     switch (options->command) {
     case COMMAND_RUN:
+    case COMMAND_REPLAY:
+    case COMMAND_LAUNCH:
         return command_run(options);
     case COMMAND_REPORT:
         return command_report(options);

@@ -9,7 +9,7 @@
 #include "cli/patterns.h"
 #include "cli/status.h"
 
-enum { MOST_JOBS = 1024, MOST_DEVICES = 16, HELP_COLUMN = 30 };
+enum { MOST_JOBS = 1024, MOST_DEVICES = 16, MOST_SECONDS = 1000000, HELP_COLUMN = 30 };
 
 typedef struct Option Option;
 
@@ -27,6 +27,16 @@ struct Option {
     bool (*apply)(Given given);
     size_t field;     // the offset in Options, for the functions that serve several options
     bool for_reports; // also applies to `warpsan report`
+    Command only_for; // unless that is COMMAND_RUN
+};
+
+static const struct {
+    const char *name, *missing;
+} commands[] = {
+    [COMMAND_RUN] = {NULL, "no program to run"},
+    [COMMAND_REPORT] = {"report", "no saved report to read"},
+    [COMMAND_REPLAY] = {"replay", "no capture to replay"},
+    [COMMAND_LAUNCH] = {"launch", "no PTX file to launch"},
 };
 
 static void *field_of(Given given)
@@ -204,6 +214,40 @@ static bool set_api_errors(Given given)
     return true;
 }
 
+static bool set_timeout(Given given)
+{
+    return read_number(given, 1, MOST_SECONDS, &given.options->settings.timeout);
+}
+
+static bool set_trace(Given given)
+{
+    given.options->settings.trace = given.value;
+    return settings_read_trace(given.value, &(Dim3){0}, &(Dim3){0}) ||
+           refuse(given, "a block and a thread, such as 3:17 or 1,2,0:5,0,0");
+}
+
+static bool forward(Given given)
+{
+    Options *options = given.options;
+    LIST_ADD(&options->forwarded, arena_format(&options->arena, "%s=%s", given.option->name,
+                                               given.value ? given.value : ""));
+    return true;
+}
+
+static bool forward_number(Given given)
+{
+    return read_number(given, 0, INT32_MAX, &(uint64_t){0}) && forward(given);
+}
+
+static bool forward_size(Given given)
+{
+    Dim3 size;
+    const char *rest = dim3_read(given.value, 1, &size);
+    return rest && !*rest && size.x && size.y && size.z
+               ? forward(given)
+               : refuse(given, "one to three numbers from 1 on, such as 256 or 16,16");
+}
+
 static bool ask_for_help(Given given)
 {
     given.options->command = COMMAND_HELP;
@@ -227,6 +271,8 @@ static const Option table[] = {
      .help = "report device memory left at exit"},
     {.name = "--strict", .apply = set_switch, FIELD(settings.strict),
      .help = "also report what is formally wrong but harmless"},
+    {.name = "--count-instructions", .apply = set_switch, FIELD(settings.counts_instructions),
+     .help = "say how many instructions each launch ran"},
     {.name = "--keep-going", .apply = set_switch, FIELD(settings.keep_going),
      .help = "drop a bad access and let the launch go on"},
     {.name = "--kernel-name", .value = "FILTER", .apply = add_kernel_filter, FIELD(settings.kernels),
@@ -249,6 +295,34 @@ static const Option table[] = {
      .help = "the device that is presented (default: sm_90)"},
     {.name = "--devices", .value = "N", .apply = set_devices,
      .help = "how many are presented (default: 1)"},
+    {.name = "--timeout", .value = "SECONDS", .apply = set_timeout,
+     .help = "end a launch that takes longer, and say where"},
+
+    {.heading = "Reproducers",
+     .name = "--capture", .value = "DIR", .apply = set_output, FIELD(settings.capture_folder),
+     .help = "save each launch that makes a new finding"},
+    {.name = "--dump-ptx", .value = "DIR", .apply = set_output, FIELD(settings.ptx_folder),
+     .help = "save the PTX of what is launched"},
+    {.name = "--trace", .value = "BLOCK:THREAD", .apply = set_trace,
+     .help = "print one thread's instructions and values"},
+    {.name = "--shrink", .apply = forward, .only_for = COMMAND_REPLAY,
+     .help = "replay: keep only the blocks the finding needs"},
+
+    {.heading = "warpsan launch (an ARG is 7, 0.5, f32[64], f32[64]=0, s32[]=1,2 or u8[]=@FILE)",
+     .name = "--kernel", .value = "NAME", .apply = forward, .only_for = COMMAND_LAUNCH,
+     .help = "which one, if there are several"},
+    {.name = "--grid", .value = "X[,Y[,Z]]", .apply = forward_size, .only_for = COMMAND_LAUNCH,
+     .help = "blocks (default: 1)"},
+    {.name = "--block", .value = "X[,Y[,Z]]", .apply = forward_size, .only_for = COMMAND_LAUNCH,
+     .help = "threads (default: .reqntid, or 1)"},
+    {.name = "--cluster", .value = "X[,Y[,Z]]", .apply = forward_size, .only_for = COMMAND_LAUNCH,
+     .help = "blocks in a cluster"},
+    {.name = "--shared", .value = "BYTES", .apply = forward_number, .only_for = COMMAND_LAUNCH,
+     .help = "dynamic shared memory"},
+    {.name = "--cooperative", .apply = forward, .only_for = COMMAND_LAUNCH,
+     .help = "allow a barrier across the grid"},
+    {.name = "--print", .value = "N", .apply = forward_number, .only_for = COMMAND_LAUNCH,
+     .help = "print the buffer of argument N afterwards"},
 
     {.heading = "Reports (in a FILE, %p is a process id and %q{VAR} a variable)",
      .name = "--json", .value = "FILE", .apply = set_output, FIELD(outputs[OUTPUT_JSON]),
@@ -325,6 +399,9 @@ static bool parse_option(Options *options, char ***cursor)
         return complain("unknown option %.*s; see warpsan --help", (int)length, argument);
     if (options->command == COMMAND_REPORT && !option->for_reports)
         return complain("%s applies to a run, not to `warpsan report`", option->name);
+    if (option->only_for != COMMAND_RUN && option->only_for != options->command)
+        return complain("%s applies only to `warpsan %s`", option->name,
+                        commands[option->only_for].name);
 
     Given given = {options, option, argument[length] ? argument + length + 1 : NULL};
     if (!option->value)
@@ -338,37 +415,57 @@ static bool parse_option(Options *options, char ***cursor)
     return option->apply(given);
 }
 
+// The values of a launch may be negative numbers.
+static bool is_option(const Options *options, const char *argument)
+{
+    return *argument == '-' && !(options->command == COMMAND_LAUNCH && argument[1] &&
+                                 strchr("0123456789.i", argument[1]));
+}
+
+static bool go_together(const Options *options)
+{
+    const Settings *chosen = &options->settings;
+    bool is_replay = options->command == COMMAND_REPLAY;
+    if (!options->operands.items[0])
+        return complain("%s; see warpsan --help", commands[options->command].missing);
+    if (is_replay && options->operands.items[1])
+        return complain("`warpsan replay` takes one file");
+    if (chosen->engine == ENGINE_GPU && (is_replay || chosen->trace || chosen->timeout))
+        return complain("%s needs the CPU engine; leave out --engine gpu",
+                        is_replay       ? "`warpsan replay`"
+                        : chosen->trace ? "--trace"
+                                        : "--timeout");
+    return true;
+}
+
 bool options_parse(Options *options, char **arguments)
 {
     *options = (Options){.settings = settings_defaults(), .error_status = STATUS_FINDINGS};
-    if (*arguments && strcmp(*arguments, "report") == 0) {
-        options->command = COMMAND_REPORT;
-        arguments++;
-    }
+    for (Command command = COMMAND_REPORT; *arguments && command < COUNT_OF(commands); command++)
+        if (strcmp(*arguments, commands[command].name) == 0)
+            options->command = command;
+    arguments += options->command != COMMAND_RUN;
     for (bool in_options = true; *arguments; arguments++) {
         if (in_options && strcmp(*arguments, "--") == 0) {
             in_options = false;
-        } else if (in_options && **arguments == '-') {
+        } else if (in_options && is_option(options, *arguments)) {
             if (!parse_option(options, &arguments))
                 return false;
             if (options->command == COMMAND_HELP || options->command == COMMAND_VERSION)
                 return true;
         } else {
             LIST_ADD(&options->operands, *arguments);
-            in_options &= options->command == COMMAND_REPORT;
+            in_options &= options->command != COMMAND_RUN;
         }
     }
-    if (options->operands.count == 0)
-        return complain("%s; see warpsan --help", options->command == COMMAND_REPORT
-                                                      ? "no saved report to read"
-                                                      : "no program to run");
     LIST_ADD(&options->operands, NULL);
-    return true;
+    return go_together(options);
 }
 
 void options_release(Options *options)
 {
     LIST_FREE(&options->operands);
+    LIST_FREE(&options->forwarded);
     LIST_FREE(&options->suppression_files);
     arena_release(&options->arena);
 }
@@ -391,9 +488,13 @@ void options_print_help(FILE *out)
 {
     fputs("Usage: warpsan [OPTIONS] [--] PROGRAM [ARGS...]\n"
           "       warpsan report [OPTIONS] SAVED.json...\n"
+          "       warpsan replay [OPTIONS] FILE.capture\n"
+          "       warpsan launch [OPTIONS] FILE.ptx [ARG...]\n"
           "\n"
           "Runs an unmodified CUDA program, with no GPU, and explains its kernels' bugs.\n"
-          "`warpsan report` merges reports that --json saved and renders them again.\n",
+          "`warpsan report` merges reports that --json saved and renders them again.\n"
+          "`warpsan replay` runs a launch that --capture saved, without its program.\n"
+          "`warpsan launch` runs one kernel of a PTX file.\n",
           out);
     for (size_t i = 0; i < COUNT_OF(table); i++)
         print_option(out, &table[i]);
@@ -402,6 +503,8 @@ void options_print_help(FILE *out)
           "  nvcc -g -lineinfo app.cu -o app && warpsan ./app\n"
           "  warpsan --leaks --html report.html ./app input.dat\n"
           "  warpsan --require-checked --sarif warpsan.sarif ctest\n"
+          "  warpsan --capture bug ./app; warpsan replay --shrink bug/scale-1.capture\n"
+          "  warpsan launch --grid 4 --block 256 scale.ptx 'f32[1000]=1' 2.5 1000\n"
           "  mpirun -n 2 warpsan --json rank-%p.json ./app; warpsan report rank-*.json\n"
           "\n"
           "The status is 66 if there are findings, 125 if warpsan could not do its job,\n"

@@ -7,7 +7,14 @@
 #include "base/list.h"
 #include "base/settings.h"
 
-typedef enum { COMMAND_RUN, COMMAND_REPORT, COMMAND_HELP, COMMAND_VERSION } Command;
+typedef enum {
+    COMMAND_RUN,
+    COMMAND_REPORT,
+    COMMAND_REPLAY,
+    COMMAND_LAUNCH,
+    COMMAND_HELP,
+    COMMAND_VERSION
+} Command;
 typedef enum { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER } ColorChoice;
 
 typedef enum {
@@ -22,7 +29,8 @@ typedef enum {
 typedef struct {
     Arena arena;
     Command command;
-    LIST(char *) operands; // the program and its arguments, or the saved reports; then NULL
+    LIST(char *) operands;  // the program and its arguments, or the command's files; then NULL
+    LIST(char *) forwarded; // the options of a replay or a launch that only it understands
     Settings settings;
     const char *outputs[OUTPUT_COUNT]; // paths, or NULL
     LIST(const char *) suppression_files;

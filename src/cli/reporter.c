@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "cli/live.h"
 #include "cli/status.h"
 #include "render/characters.h"
 #include "render/phrases.h"
@@ -30,17 +31,24 @@ static void end_piece(Reporter *reporter, Piece *piece)
 {
     FILE *log = reporter->outputs.files[OUTPUT_LOG], *out = log ? log : stderr;
     fclose(piece->out);
+    if (reporter->has_progress_line)
+        reporter_show_progress(reporter, "");
     reporter->text_lost |= fwrite(piece->text, 1, piece->size, out) != piece->size;
     reporter->text_lost |= fflush(out) != 0;
     free(piece->text);
 }
 
+static bool is_plain_terminal(void)
+{
+    const char *terminal_type = getenv("TERM");
+    return terminal_type && strcmp(terminal_type, "dumb") == 0;
+}
+
 static TextStyle choose_style(const Options *options)
 {
-    const char *no_color = getenv("NO_COLOR"), *terminal_type = getenv("TERM");
+    const char *no_color = getenv("NO_COLOR");
     bool terminal = !options->outputs[OUTPUT_LOG] && isatty(STDERR_FILENO);
-    bool wanted =
-        !(no_color && *no_color) && !(terminal_type && strcmp(terminal_type, "dumb") == 0);
+    bool wanted = !(no_color && *no_color) && !is_plain_terminal();
     struct winsize window = {0};
     if (terminal)
         ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
@@ -65,6 +73,7 @@ void reporter_release(Reporter *reporter)
     outputs_close(&reporter->outputs);
     suppressions_release(&reporter->suppressions);
     document_release(&reporter->document);
+    json_decref(reporter->sources);
 }
 
 void reporter_remark(Reporter *reporter, RemarkLevel level, const char *format, ...)
@@ -81,6 +90,27 @@ void reporter_remark(Reporter *reporter, RemarkLevel level, const char *format, 
     va_end(arguments);
     end_piece(reporter, &piece);
     arena_release(&arena);
+}
+
+void reporter_print_trace(Reporter *reporter, const char *text)
+{
+    if (!reporter->sources)
+        reporter->sources = json_object();
+    Piece piece;
+    begin_piece(&piece);
+    live_print_trace(piece.out, reporter->sources, text);
+    end_piece(reporter, &piece);
+}
+
+bool reporter_wants_progress(const Reporter *reporter)
+{
+    return reporter->style.width && !is_plain_terminal();
+}
+
+void reporter_show_progress(Reporter *reporter, const char *text)
+{
+    reporter->has_progress_line = *text;
+    live_print_progress(stderr, reporter->style.width, text);
 }
 
 void reporter_add_unsupported(Reporter *reporter, const char *text)

@@ -12,8 +12,9 @@ typedef struct {
     Suppressions suppressions;
     Outputs outputs;
     TextStyle style;
-    size_t printed; // findings
-    bool text_lost;
+    size_t printed;  // findings
+    json_t *sources; // the lines that a trace has quoted
+    bool has_progress_line, text_lost;
 } Reporter;
 
 // Complains and returns false if a file cannot be opened. Release the reporter either way.
@@ -33,6 +34,12 @@ void reporter_add_dropped_check(Reporter *reporter, const char *check, const cha
 // Printed, but not recorded.
 void reporter_remark(Reporter *reporter, RemarkLevel level, const char *format, ...)
     PRINTF_LIKE(3, 4);
+
+void reporter_print_trace(Reporter *reporter, const char *text);
+
+// On a terminal, a line that lasts until anything else is printed. An empty text removes it.
+bool reporter_wants_progress(const Reporter *reporter);
+void reporter_show_progress(Reporter *reporter, const char *text);
 
 // Returns the exit status that the report calls for, or VERDICT_CLEAN.
 enum { VERDICT_CLEAN = -1 };

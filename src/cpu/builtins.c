@@ -3,14 +3,14 @@
 
 #include "check/stop.h"
 #include "cpu/control.h"
+#include "cpu/device_runtime.h"
 #include "cpu/memory/local.h"
 #include "cpu/print.h"
 #include "cpu/warp.h"
+#include "memory/condition.h"
 #include "report/channel.h"
 
-enum { MOST_ARGUMENTS = 5, HEAP_GRAIN = 16 };
-
-typedef uint64_t Builtin(const Reader *caller, const uint64_t arguments[MOST_ARGUMENTS]);
+enum { HEAP_GRAIN = 16 };
 
 static _Atomic uint64_t heap_in_use;
 
@@ -19,7 +19,7 @@ _Atomic uint64_t *cpu_heap_in_use(void)
     return &heap_in_use;
 }
 
-static uint64_t print(const Reader *caller, const uint64_t arguments[MOST_ARGUMENTS])
+static uint64_t print(const Reader *caller, const uint64_t *arguments)
 {
     return (uint64_t)print_formatted(caller, arguments[0], arguments[1]);
 }
@@ -29,7 +29,7 @@ static Actor actor_of(const Reader *caller)
     return (Actor){.instruction = caller->call->detail->instruction};
 }
 
-static uint64_t allocate_on_heap(const Reader *caller, const uint64_t arguments[MOST_ARGUMENTS])
+uint64_t builtin_allocate(const Reader *caller, const uint64_t *arguments)
 {
     uint64_t size = arguments[0], limit = caller->worker->grid->launch->heap_limit;
     if (size > limit)
@@ -43,7 +43,7 @@ static uint64_t allocate_on_heap(const Reader *caller, const uint64_t arguments[
     return allocation ? allocation->address : 0;
 }
 
-static uint64_t free_on_heap(const Reader *caller, const uint64_t arguments[MOST_ARGUMENTS])
+uint64_t builtin_free(const Reader *caller, const uint64_t *arguments)
 {
     static pthread_mutex_t freeing = PTHREAD_MUTEX_INITIALIZER;
     uint64_t address = arguments[0];
@@ -64,7 +64,7 @@ static uint64_t free_on_heap(const Reader *caller, const uint64_t arguments[MOST
     return 0;
 }
 
-static uint64_t fail_assertion(const Reader *caller, const uint64_t arguments[MOST_ARGUMENTS])
+static uint64_t fail_assertion(const Reader *caller, const uint64_t *arguments)
 {
     enum { LONGEST = 1000 };
     char *condition = reader_string(caller, arguments[0], LONGEST),
@@ -81,13 +81,27 @@ static uint64_t fail_assertion(const Reader *caller, const uint64_t arguments[MO
     return 0;
 }
 
+static uint64_t set_condition(const Reader *caller, const uint64_t *arguments)
+{
+    uint32_t *condition = condition_find(arguments[0]);
+    if (condition)
+        __atomic_store_n(condition, (uint32_t)arguments[1], __ATOMIC_RELAXED);
+    else
+        control_stop(
+            caller->worker, caller->call, caller->lane, LAUNCH_ILLEGAL_ADDRESS,
+            "cudaGraphSetConditional is given something that is no condition",
+            "pass a handle from cudaGraphConditionalHandleCreate whose graph still exists");
+    return 0;
+}
+
 static const struct {
     const char *name;
     Builtin *run;
 } builtins[] = {
     {"vprintf", print},
-    {"malloc", allocate_on_heap},
-    {"free", free_on_heap},
+    {"malloc", builtin_allocate},
+    {"free", builtin_free},
+    {"cudaGraphSetConditional", set_condition},
     {"__assertfail", fail_assertion},
 };
 
@@ -105,17 +119,18 @@ static void call_for_lane(Builtin *builtin, Reader caller)
 
 void builtin_call(Worker *worker, const Op *call, const PtxFunction *function, LaneMask lanes)
 {
-    for (size_t at = 0; at < COUNT_OF(builtins); at++) {
-        if (strcmp(builtins[at].name, function->name) != 0)
-            continue;
+    Builtin *builtin = device_runtime_find(function->name);
+    for (size_t at = 0; !builtin && at < COUNT_OF(builtins); at++)
+        if (strcmp(builtins[at].name, function->name) == 0)
+            builtin = builtins[at].run;
+    if (builtin) {
         FOR_EACH_LANE(lane, lanes)
             if (!grid_has_failed(worker->grid))
-                call_for_lane(builtins[at].run, (Reader){worker, call, lane});
+                call_for_lane(builtin, (Reader){worker, call, lane});
         return;
     }
     if (worker_fail(worker, LAUNCH_UNSUPPORTED))
-        report_unsupported(
-            "`%s` calls `%s`, for which the program has no PTX (launches from device "
-            "code and closed device libraries cannot run on the CPU engine)",
-            call->detail->instruction->function->name, function->name);
+        report_unsupported("`%s` calls `%s`, for which the program has no PTX (closed "
+                           "device libraries cannot run on the CPU engine)",
+                           call->detail->instruction->function->name, function->name);
 }

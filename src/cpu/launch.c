@@ -1,24 +1,46 @@
 // Sets a launch up, runs it on the pool, and clears up after it.
 #include <fenv.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/settings.h"
 #include "cpu/cluster.h"
 #include "cpu/frame.h"
+#include "cpu/pace.h"
 #include "cpu/pool.h"
 #include "cpu/print.h"
 #include "cpu/schedule.h"
 #include "cpu/specials.h"
 #include "cpu/stall.h"
+#include "cpu/trace.h"
 #include "report/channel.h"
 
 typedef struct {
     Grid grid;
     Stall stall;
+    Pace pace;
+    Tracer tracer;
+    bool is_traced;
     Worker **workers; // NULL for those that came too late
 } Running;
 
 static uint64_t device_time;
+
+// It becomes one more array, after the others (PTX ISA 10.29).
+static void reserve_shared_memory(Grid *grid)
+{
+    static const PtxVariable reserved = {
+        .name = "reserved by CUDA", .space = PTX_SPACE_SHARED, .size = 1024};
+    unsigned number = 1;
+    while (number < MOST_SHARED_ARRAYS && grid->arrays[number].variable)
+        number++;
+    if (grid->arrays[number].variable)
+        return;
+    uint32_t offset = (uint32_t)align_up(grid->shared_size, LINE_BYTES);
+    grid->arrays[number] = (SharedArray){&reserved, offset, (uint32_t)reserved.size};
+    grid->reserved_shared = shared_address(number, offset);
+    grid->shared_size = offset + (uint32_t)reserved.size;
+}
 
 static void list_shared_arrays(Grid *grid)
 {
@@ -33,6 +55,10 @@ static void list_shared_arrays(Grid *grid)
         array->size = shared->offset + size - array->offset;
     }
     grid->shared_size = kernel->dynamic_shared_offset + grid->launch->dynamic_shared_size;
+    FOR_EACH_ITEM(filling, &grid->program->banks[BANK_CONSTANT].fillings)
+        if (!filling->size && filling->special == PTX_SPECIAL_RESERVED_SMEM_OFFSET_1 &&
+            !grid->reserved_shared)
+            reserve_shared_memory(grid);
 }
 
 // An argument that is no pointer may be an offset from a pointer that the analysis missed.
@@ -70,6 +96,8 @@ static void prepare(Grid *grid, const Launch *launch, Program *program)
     grid->warp_count = (grid->thread_count + WARP_SIZE - 1) / WARP_SIZE;
     grid->cluster_size = (uint32_t)dim3_volume(launch->cluster);
     grid->cluster_count = (uint32_t)(dim3_volume(launch->grid) / grid->cluster_size);
+    if (launch->only_cluster_count)
+        grid->cluster_count = launch->only_cluster_count;
     grid->inquiry = (Inquiry){.kernel = launch->kernel,
                               .grid = launch->grid,
                               .block = launch->block,
@@ -79,6 +107,7 @@ static void prepare(Grid *grid, const Launch *launch, Program *program)
                               .places = &program->places,
                               .lock = PTHREAD_MUTEX_INITIALIZER};
     grid->order.strict = chosen->strict;
+    grid->order.has_signals = program->synchronizes;
     grid->order.has_narrow_scopes = program->has_narrow_scopes;
     grid->order.cluster_size = grid->cluster_size;
     list_shared_arrays(grid);
@@ -109,9 +138,11 @@ static void work(unsigned index, void *argument)
     Grid *grid = &running->grid;
     Worker *worker = running->workers[index] = allocate_aligned(sizeof *worker);
     worker->grid = grid;
+    worker->tracer = running->is_traced ? &running->tracer : NULL;
     worker->registers.banks[BANK_CONSTANT] = grid->program->constants - BANK_CONSTANT;
     worker->random = scramble(scramble(grid->seed) + index);
     worker->time = device_time;
+    worker->counts_instructions = settings()->counts_instructions;
     worker->witness.inquiry = &grid->inquiry;
     worker->free_frames = NEW_ARRAY(Frame *, grid->program->kernel->function_count);
 
@@ -141,6 +172,7 @@ static void dismiss(Worker *worker)
             byte_set_settle(&allocation->defined);
     }
     device_time = GREATER(device_time, worker->time);
+    worker->grid->instructions += worker->instructions;
     map_release(&worker->written);
     arena_release(&worker->log_arena);
     free(worker);
@@ -155,6 +187,9 @@ static void conclude(Grid *grid)
         allocation_free(grid->workspace, grid->workspace->allocated);
     if (grid->order.out_of_time)
         report_dropped_check("race", "a block synchronized more than four billion times");
+    if (settings()->counts_instructions)
+        report_notice("launch %u, of `%s`, ran %" PRIu64 " thread-instructions", grid->generation,
+                      grid->launch->kernel->name, grid->instructions);
     LIST_FREE(&grid->writable);
 }
 
@@ -172,6 +207,8 @@ static LaunchOutcome run(const Launch *launch)
     }
     Running running = {.stall.lock = PTHREAD_MUTEX_INITIALIZER};
     running.grid.stall = &running.stall;
+    running.grid.pace = pace_begin(&running.pace) ? &running.pace : NULL;
+    running.is_traced = trace_begin(&running.tracer, launch);
     prepare(&running.grid, launch, program);
     unsigned count = LESSER(settings()->jobs, running.grid.cluster_count);
     running.workers = NEW_ARRAY(Worker *, count);
@@ -180,6 +217,9 @@ static LaunchOutcome run(const Launch *launch)
         if (running.workers[index])
             dismiss(running.workers[index]);
     free(running.workers);
+    pace_end(&running.pace);
+    if (running.is_traced)
+        report_flush_trace();
     conclude(&running.grid);
     return running.grid.outcome;
 }

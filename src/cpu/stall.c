@@ -1,6 +1,7 @@
 // A cluster is stuck for certain if its state repeats while no global memory changes: its strands,
 // the registers that steer their loops, and its shared and local memory. Brent's method finds the
-// repeat. A short polling loop that never repeats, such as one with a counter, gets a time limit.
+// repeat. Polling loops that never repeat, since they count, read the clock or change global
+// memory, get a time limit.
 #include "cpu/stall.h"
 
 #include <time.h>
@@ -10,25 +11,33 @@
 #include "cpu/warp.h"
 #include "report/channel.h"
 
-enum { SECONDS_OF_GRACE = 15 };
+// Seconds of this worker's own time, so that a busy machine causes no deadlock. Loops that watch
+// the device's clock and sleep get less, once that clock is far beyond any timeout.
+enum { SECONDS_OF_GRACE = 15, SECONDS_FOR_SLEEPERS = 2, DEVICE_SECONDS = 600 };
 
 // Every strand has had a turn alone within this many; see rotate_strands.
-enum { FAIR_TURNS = WARP_SIZE };
+enum { FAIR_TURNS = WARP_SIZE, TURNS_OF_SPIN = 8 * FAIR_TURNS };
 
 Spin *stall_note_poll(Worker *worker, const Op *op, uint64_t seen)
 {
     Place place = place_of(worker->frame, op);
-    uint64_t *remembered = &worker->warp->polls[scramble(place) % REMEMBERED_POLLS];
-    seen = scramble(seen + place) + worker->warp->global_changes;
-    if (*remembered != seen) {
-        *remembered = seen;
+    Warp *warp = worker->warp;
+    __auto_type poll = &warp->polls[scramble(place) % REMEMBERED_POLLS];
+    seen = scramble(seen + ((uint64_t)worker->block->order.id << 32 | place));
+    bool is_news = poll->seen != seen, is_busy = poll->global_changes != warp->global_changes;
+    poll->seen = seen;
+    poll->global_changes = warp->global_changes;
+    if (is_news) {
+        warp->spinning &= ~worker->registers.active;
         return NULL;
     }
-    strand_spins(worker);
-    Vigil *vigil = &worker->block->cluster->vigil;
-    vigil->has_spin = true;
-    vigil->spin.place = place;
-    return &vigil->spin;
+    if (!is_busy)
+        strand_spins(worker);
+    worker->spun_busily |= is_busy;
+    worker->block->cluster->vigil.has_spin = true;
+    warp->spinning |= worker->registers.active;
+    warp->spin.place = place;
+    return &warp->spin;
 }
 
 // The instructions' blocks, [first, last], of the outermost loop around `op`; just its own if none.
@@ -49,7 +58,19 @@ static void find_loop(const Code *code, const Op *op, uint32_t *first, uint32_t 
 
 typedef LIST(Operand) Operands;
 
-// The slots of the steering registers that the loop around `op` assigns.
+// Notes, by slot, the registers that `op` assigns.
+static void note_assigned(const Code *code, const Op *op, const PtxOperand **holders)
+{
+    const PtxOperand *leaves[PTX_MOST_LEAVES];
+    uint32_t count = ptx_leaves(&code->function->instructions[info_of(op)->instruction], leaves);
+    for (uint32_t at = 0; at < count; at++)
+        if (leaves[at]->kind == PTX_OPERAND_REGISTER && leaves[at]->is_written &&
+            code->slot_of[leaves[at]->index] % BANK_COUNT == BANK_FRAME)
+            holders[code->slot_of[leaves[at]->index]] = leaves[at];
+}
+
+// The slots that the loop around `op` assigns, and that hold a steering register there. Registers
+// share slots, so it is the last assignment before `op` that counts.
 static const Operands *loop_state(Worker *worker, const Code *code, const Op *op)
 {
     Operands *state = map_get(&worker->loop_states, (uintptr_t)op);
@@ -59,26 +80,19 @@ static const Operands *loop_state(Worker *worker, const Code *code, const Op *op
     map_put(&worker->loop_states, (uintptr_t)op, state);
     uint32_t first, last;
     find_loop(code, op, &first, &last);
-    bool *is_listed = NEW_ARRAY(bool, code->register_bytes);
-    for (const Op *other = code->ops; other < code->ops + code->op_count; other++) {
+    const PtxOperand **holders = NEW_ARRAY(const PtxOperand *, code->register_bytes);
+    for (uint32_t step = 0; step < code->op_count; step++) {
+        const Op *other = &code->ops[(op - code->ops + step) % code->op_count];
         uint32_t number = code->flow->block_of[info_of(other)->instruction];
-        const PtxOperand *leaves[PTX_MOST_LEAVES];
-        uint32_t count =
-            number < first || number > last
-                ? 0
-                : ptx_leaves(&code->function->instructions[info_of(other)->instruction], leaves);
-        for (uint32_t at = 0; at < count; at++) {
-            uint32_t index = leaves[at]->index;
-            if (leaves[at]->kind != PTX_OPERAND_REGISTER || !leaves[at]->is_written ||
-                !code->steers[index])
-                continue;
-            Slot slot = code->slot_of[index];
-            if (slot % BANK_COUNT == BANK_FRAME && !is_listed[slot])
-                LIST_ADD(state, (Operand){slot, ptx_width(code->function->registers[index].type)});
-            is_listed[slot % BANK_COUNT == BANK_FRAME ? slot : 1] = true;
-        }
+        if (number >= first && number <= last)
+            note_assigned(code, other, holders);
     }
-    free(is_listed);
+    for (Slot slot = 0; slot < code->register_bytes; slot++)
+        if (holders[slot] && code->steers[holders[slot]->index])
+            LIST_ADD(
+                state,
+                (Operand){slot, ptx_width(code->function->registers[holders[slot]->index].type)});
+    free(holders);
     return state;
 }
 
@@ -92,18 +106,17 @@ static uint64_t hash_strand(Worker *worker, const Strand *strand, bool of_memory
             hash = hash_bytes(frame->local, align_up(frame->local_size, 4) * WARP_SIZE, hash);
             continue;
         }
+        Registers registers = {.banks[BANK_FRAME] = (char *)frame->registers};
         FOR_EACH_ITEM(operand, loop_state(worker, frame->code, op))
-            hash = hash_bytes(frame->registers + operand->slot,
-                              operand->width ? operand->width * WARP_SIZE * sizeof(uint32_t)
-                                             : sizeof(LaneMask),
-                              hash);
+            FOR_EACH_LANE(lane, strand->lanes)
+                hash = scramble(hash + operand_get(&registers, operand, lane));
     }
     return hash;
 }
 
 static uint64_t hash_cluster(Worker *worker, Cluster *cluster, bool of_memory)
 {
-    uint64_t hash = 0;
+    uint64_t hash = worker->clock_readings;
     FOR_EACH_BLOCK(block, cluster, worker->grid) {
         if (of_memory && block->shared)
             hash = hash_bytes(block->shared, worker->grid->shared_size, hash);
@@ -122,17 +135,17 @@ static void restart(Vigil *vigil)
     vigil->is_stuck = false;
 }
 
-void stall_watch(Worker *worker, Cluster *cluster, bool has_progress)
+// Waits that have ended must not show in a report.
+static void forget_spins(const Grid *grid, Cluster *cluster)
+{
+    FOR_EACH_BLOCK(block, cluster, grid)
+        FOR_EACH_LANE(index, block->live_warps)
+            block->warps[index].spinning = 0;
+}
+
+static void look_for_repeat(Worker *worker, Cluster *cluster)
 {
     Vigil *vigil = &cluster->vigil;
-    if (has_progress) {
-        *vigil = (Vigil){0};
-        return;
-    }
-    if (!atomic_load_explicit(&worker->grid->stall->is_watching, memory_order_relaxed))
-        worker->grid->stall->is_watching = true;
-    if (vigil->is_stuck)
-        return;
     uint64_t registers = hash_cluster(worker, cluster, false);
     if (++vigil->turns >= 2 * vigil->window) {
         vigil->is_repeating = vigil->has_matched || (vigil->is_repeating && vigil->window < 2);
@@ -142,28 +155,97 @@ void stall_watch(Worker *worker, Cluster *cluster, bool has_progress)
         vigil->memory = vigil->window > FAIR_TURNS ? hash_cluster(worker, cluster, true) : 0;
     } else if (registers == vigil->registers) {
         vigil->has_matched = vigil->is_repeating = true;
-        vigil->is_stuck = vigil->turns >= vigil->window + FAIR_TURNS &&
+        vigil->is_stuck = !vigil->is_busy && vigil->turns >= vigil->window + FAIR_TURNS &&
+                          vigil->turns % TURNS_OF_SPIN >= FAIR_TURNS &&
                           vigil->memory == hash_cluster(worker, cluster, true);
     }
+    if (vigil->turns % TURNS_OF_SPIN == 1)
+        forget_spins(worker->grid, cluster);
 }
 
-static uint64_t seconds_now(void)
+// For a turn that changed global memory: whether it only waited, as with a count of its tries.
+static bool is_busy_wait(Worker *worker, Cluster *cluster)
+{
+    Vigil *vigil = &cluster->vigil;
+    uint64_t registers = worker->spun_busily ? hash_cluster(worker, cluster, false) : 0;
+    if (!registers || registers != vigil->busy_registers) {
+        *vigil = (Vigil){.busy_registers = registers};
+        return false;
+    }
+    vigil->is_stuck = false;
+    return vigil->is_busy = worker->spun_briefly = true;
+}
+
+bool stall_watch(Worker *worker, Cluster *cluster, bool has_changed_memory)
+{
+    if (has_changed_memory && !is_busy_wait(worker, cluster))
+        return true;
+    if (!atomic_load_explicit(&worker->grid->stall->is_watching, memory_order_relaxed))
+        worker->grid->stall->is_watching = true;
+    if (!cluster->vigil.is_stuck)
+        look_for_repeat(worker, cluster);
+    return false;
+}
+
+static uint64_t seconds_of(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec;
+}
+
+static void start_time_limits(Worker *worker)
+{
+    worker->idle_since.seconds = seconds_of(CLOCK_MONOTONIC_COARSE);
+    worker->idle_since.work_seconds = seconds_of(CLOCK_THREAD_CPUTIME_ID);
+    worker->idle_since.time = worker->time;
+    worker->idle_since.shared_changes = worker->shared_changes;
+    worker->idle_since.clock_readings = worker->clock_readings;
+}
+
+static bool has_overslept(const Worker *worker)
+{
+    return worker->clock_readings != worker->idle_since.clock_readings &&
+           worker->time - worker->idle_since.time > DEVICE_SECONDS * UINT64_C(1000000000);
+}
+
+static bool is_overdue(const Worker *worker)
+{
+    uint64_t seconds = seconds_of(CLOCK_THREAD_CPUTIME_ID) - worker->idle_since.work_seconds;
+    return (worker->spun_briefly && seconds > SECONDS_OF_GRACE) ||
+           (has_overslept(worker) && seconds >= SECONDS_FOR_SLEEPERS);
+}
+
+// A thread that computes for a long time while others wait for it is no part of a deadlock.
+static bool all_threads_wait(const Grid *grid, Cluster *cluster)
+{
+    FOR_EACH_BLOCK(block, cluster, grid) {
+        FOR_EACH_LANE(index, block->live_warps) {
+            const Warp *warp = &block->warps[index];
+            LaneMask running =
+                warp_lanes_in(warp, STRAND_READY) | warp_lanes_in(warp, STRAND_YIELDED);
+            if (running & ~warp->spinning)
+                return false;
+        }
+    }
+    return true;
 }
 
 static bool is_stuck(Worker *worker)
 {
     const Launch *launch = worker->grid->launch;
-    bool is_overdue = seconds_now() - worker->idle_since > SECONDS_OF_GRACE;
-    if (worker->spun_on_host) // the host may yet write, even from another thread while one waits
-        return launch->host_is_waiting && launch->host_is_waiting() && is_overdue;
     bool is_certain = true;
-    FOR_EACH_ITEM(cluster, &worker->resident)
+    FOR_EACH_ITEM(cluster, &worker->resident) {
+        if (!(*cluster)->vigil.is_stuck && !all_threads_wait(worker->grid, *cluster))
+            return false;
         is_certain &= (*cluster)->vigil.is_stuck;
-    return is_certain || (worker->spun_briefly && is_overdue);
+    }
+    if (!is_certain && worker->shared_changes != worker->idle_since.shared_changes)
+        start_time_limits(worker);
+    if (worker->spun_on_host) // the host may yet write, even from another thread while one waits
+        return launch->host_is_waiting && launch->host_is_waiting() &&
+               seconds_of(CLOCK_MONOTONIC_COARSE) - worker->idle_since.seconds > SECONDS_OF_GRACE;
+    return is_certain || is_overdue(worker);
 }
 
 void stall_join(Worker *worker)
@@ -192,57 +274,13 @@ void stall_leave(Worker *worker)
     map_release(&worker->loop_states);
 }
 
-// Returns whether every worker has now been stuck since the same epoch.
-static bool declare_stuck(Worker *worker)
-{
-    Stall *stall = worker->grid->stall;
-    pthread_mutex_lock(&stall->lock);
-    bool is_current = stall->epoch == worker->seen_epoch;
-    if (is_current && stall->stuck_epoch != worker->seen_epoch) {
-        stall->stuck_epoch = worker->seen_epoch;
-        stall->stuck_workers = 0;
-    }
-    stall->stuck_workers += is_current && !worker->is_stuck;
-    worker->is_stuck = true;
-    bool all_are = is_current && stall->stuck_workers == stall->workers;
-    pthread_mutex_unlock(&stall->lock);
-    return all_are;
-}
-
-void stall_after_round(Worker *worker, bool has_progress, bool has_hope)
-{
-    Stall *stall = worker->grid->stall;
-    if (!stall->is_watching)
-        return;
-    if (has_progress)
-        stall->epoch++;
-    uint64_t epoch = stall->epoch;
-    if (epoch != worker->seen_epoch) {
-        worker->seen_epoch = epoch;
-        worker->idle_since = seconds_now();
-        worker->is_stuck = false;
-        FOR_EACH_ITEM(cluster, &worker->resident)
-            restart(&(*cluster)->vigil);
-    } else if (!has_hope && is_stuck(worker) && declare_stuck(worker)) {
-        const Launch *launch = worker->grid->launch;
-        if (!launch->other_work_waits || !launch->other_work_waits())
-            stall_report(worker, worker->resident.items, worker->resident.count);
-        else if (worker_fail(worker, LAUNCH_UNSUPPORTED))
-            report_unsupported(
-                "`%s` waits for ever, perhaps for work in another stream, and the CPU "
-                "engine runs one launch at a time; launch what it waits for first",
-                launch->kernel->name);
-    }
-}
-
-static void list_waiters(Waits *waits, Block *block)
+void stall_list_waiters(Waits *waits, Block *block)
 {
     static const WaitKind kinds[] = {[STRAND_READY] = WAIT_IN_LOOP,
                                      [STRAND_YIELDED] = WAIT_IN_LOOP,
                                      [STRAND_AT_BARRIER] = WAIT_AT_BARRIER,
                                      [STRAND_AT_EXCHANGE] = WAIT_FOR_LANES,
                                      [STRAND_AT_CLUSTER_BARRIER] = WAIT_FOR_CLUSTER};
-    const Vigil *vigil = &block->cluster->vigil;
     FOR_EACH_LANE(index, block->live_warps) {
         Warp *warp = &block->warps[index];
         FOR_EACH_STRAND(strand, warp) {
@@ -256,28 +294,100 @@ static void list_waiters(Waits *waits, Block *block)
                 wait.arrived = barrier->arrived * WARP_SIZE;
                 wait.expected = barrier->expected * WARP_SIZE;
             }
-            if (wait.kind == WAIT_IN_LOOP && vigil->has_spin)
-                wait.spin = &vigil->spin;
+            if (wait.kind == WAIT_IN_LOOP && (warp->spinning & strand->lanes)) {
+                wait.kind = WAIT_FOR_MEMORY;
+                wait.spin = warp->spin;
+                wait.place = warp->spin.place;
+            }
             waits_add(waits, wait);
         }
     }
 }
 
-void stall_report(Worker *worker, Cluster *const *clusters, size_t count)
+static void list_resident_waiters(Worker *worker, Waits *waits)
 {
-    const Grid *grid = worker->grid;
-    if (!worker_fail(worker, LAUNCH_DEADLOCKED))
-        return;
-    Waits waits = {0};
-    bool is_certain = true;
-    for (size_t at = 0; at < count; at++) {
-        is_certain &= clusters[at]->vigil.is_stuck || !clusters[at]->vigil.has_spin;
-        FOR_EACH_BLOCK(block, clusters[at], grid)
-            list_waiters(&waits, block);
+    FOR_EACH_ITEM(cluster, &worker->resident) {
+        const Vigil *vigil = &(*cluster)->vigil;
+        if (worker->spun_on_host || (vigil->has_spin && !vigil->is_stuck))
+            waits->seconds = has_overslept(worker) ? DEVICE_SECONDS : SECONDS_OF_GRACE;
+        FOR_EACH_BLOCK(block, *cluster, worker->grid)
+            stall_list_waiters(waits, block);
     }
+}
+
+static void report(Worker *worker, const Waits *waits)
+{
+    if (worker_fail(worker, LAUNCH_DEADLOCKED))
+        waits_report_deadlock(&worker->witness, waits);
+}
+
+static uint32_t unstarted_blocks(const Grid *grid)
+{
     uint32_t started = grid->next_cluster;
-    waits.unstarted_blocks =
-        started < grid->cluster_count ? (grid->cluster_count - started) * grid->cluster_size : 0;
-    waits.seconds = is_certain && !worker->spun_on_host ? 0 : SECONDS_OF_GRACE;
-    waits_report_deadlock(&worker->witness, &waits);
+    return started < grid->cluster_count ? (grid->cluster_count - started) * grid->cluster_size : 0;
+}
+
+// Returns whether every worker has now been stuck since the same epoch, and then fills in `waits`.
+static bool declare_stuck(Worker *worker, Waits *waits)
+{
+    Stall *stall = worker->grid->stall;
+    pthread_mutex_lock(&stall->lock);
+    bool is_current = stall->epoch == worker->seen_epoch;
+    if (is_current && stall->stuck_epoch != worker->seen_epoch) {
+        stall->stuck_epoch = worker->seen_epoch;
+        stall->stuck_workers = 0;
+        stall->waits = (Waits){0};
+    }
+    if (is_current && !worker->is_stuck) {
+        stall->stuck_workers++;
+        list_resident_waiters(worker, &stall->waits);
+    }
+    worker->is_stuck = true;
+    bool all_are = is_current && stall->stuck_workers == stall->workers;
+    if (all_are)
+        *waits = stall->waits;
+    pthread_mutex_unlock(&stall->lock);
+    return all_are;
+}
+
+static void give_up_if_all_are_stuck(Worker *worker)
+{
+    const Launch *launch = worker->grid->launch;
+    Waits waits;
+    if (!declare_stuck(worker, &waits))
+        return;
+    waits.unstarted_blocks = unstarted_blocks(worker->grid);
+    if (!launch->other_work_waits || !launch->other_work_waits())
+        report(worker, &waits);
+    else if (worker_fail(worker, LAUNCH_UNSUPPORTED))
+        report_unsupported("`%s` waits for ever, perhaps for work in another stream, and the CPU "
+                           "engine runs one launch at a time; launch what it waits for first",
+                           launch->kernel->name);
+}
+
+void stall_after_round(Worker *worker, bool has_progress, bool has_hope)
+{
+    Stall *stall = worker->grid->stall;
+    if (!stall->is_watching)
+        return;
+    if (has_progress)
+        stall->epoch++;
+    uint64_t epoch = stall->epoch;
+    if (epoch != worker->seen_epoch) {
+        worker->seen_epoch = epoch;
+        start_time_limits(worker);
+        worker->is_stuck = false;
+        FOR_EACH_ITEM(cluster, &worker->resident)
+            restart(&(*cluster)->vigil);
+    } else if (!has_hope && is_stuck(worker)) {
+        give_up_if_all_are_stuck(worker);
+    }
+}
+
+void stall_report_stalemate(Worker *worker, Cluster *cluster)
+{
+    Waits waits = {0};
+    FOR_EACH_BLOCK(block, cluster, worker->grid)
+        stall_list_waiters(&waits, block);
+    report(worker, &waits);
 }

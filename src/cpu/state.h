@@ -62,16 +62,22 @@ typedef struct Warp {
     unsigned next_serial;
     LaneMask at_cluster_barrier; // arrived in the phase that is not complete
     uint64_t global_changes;
-    uint64_t polls[REMEMBERED_POLLS]; // what recent strong reads saw
+    struct {
+        uint64_t seen, global_changes;
+    } polls[REMEMBERED_POLLS]; // what recent strong reads saw, and when
     struct Trail *trail;
     struct AsyncQueue *async;
+    LaneMask spinning; // lately, as in `spin`
+    Spin spin;
 } Warp;
 
-enum { BARRIER_COUNT = 16, MOST_CLUSTER_BLOCKS = 16 };
+// After the barriers that a kernel can name, there is one for each warpgroup.
+enum { NAMED_BARRIERS = 16, BARRIER_COUNT = NAMED_BARRIERS + 8, MOST_CLUSTER_BLOCKS = 16 };
 
 typedef struct {
     uint32_t waiting;  // warps
-    unsigned arrived;  // warps, waiting or not
+    uint32_t present;  // warps, waiting or not
+    unsigned arrived;  // how often a warp arrived
     unsigned expected; // warps; 0 for all
     const Op *op;      // that they wait at
     bool is_mixed;     // not all at the same one
@@ -113,7 +119,8 @@ typedef struct {
     uint64_t registers, memory;
     bool has_matched, is_repeating, is_stuck;
     bool has_spin;
-    Spin spin; // the latest
+    uint64_t busy_registers; // after the last turn that polled in vain and changed memory
+    bool is_busy;            // they were the same after the one before
 } Vigil;
 
 // The unit that a worker schedules. Without clusters in the launch it is one block.
@@ -139,16 +146,20 @@ typedef struct {
     uint32_t thread_count, warp_count, shared_size; // of a block
     uint32_t cluster_size, cluster_count;
     SharedArray arrays[MOST_SHARED_ARRAYS + 1];
+    uint32_t reserved_shared; // the address of what CUDA keeps for its libraries, if they ask
     bool writes_anywhere; // otherwise only these:
     LIST(const Allocation *) writable;
     Allocation *workspace; // of a cooperative launch
     Inquiry inquiry;
     LaunchOrder order;
     struct Stall *stall;
+    uint64_t instructions; // with --count-instructions, at the end
+    struct Pace *pace;     // NULL if nobody watches the time
 
     _Alignas(64) _Atomic LaunchOutcome outcome;
     _Alignas(64) atomic_uint next_cluster;
     atomic_uint resident_clusters;
+    atomic_int moving_workers; // whose last round did not stall
 } Grid;
 
 typedef LIST(Cluster *) Clusters;
@@ -157,7 +168,8 @@ typedef struct Worker {
     Registers registers; // first, so that a handler finds its worker
     const Op *stop;      // the running strand goes on while its op is before this one
     int budget, yield_at;
-    bool is_careful; // see taint.h
+    bool is_careful;       // see taint.h
+    struct Tracer *tracer; // NULL without --trace
     Frame *frame;
     Warp *warp;
     Block *block;
@@ -166,8 +178,10 @@ typedef struct Worker {
 
     // What the running turn has done.
     uint64_t shared_changes, global_changes;
-    bool spun_on_global, spun_on_host, spun_briefly;
+    bool spun_on_global, spun_on_host, spun_briefly, spun_busily;
 
+    bool counts_instructions;
+    uint64_t instructions; // that threads have run
     uint64_t random, time, frames_made;
     Clusters resident, spare;
     uint32_t next_claimed, end_claimed; // clusters that are this worker's to start
@@ -179,7 +193,10 @@ typedef struct Worker {
     Sources sources;
 
     // See stall.c.
-    uint64_t seen_epoch, idle_since;
+    uint64_t seen_epoch, clock_readings; // those that can steer a thread
+    struct {
+        uint64_t seconds, work_seconds, time, shared_changes, clock_readings;
+    } idle_since;
     bool is_stuck;
     Map loop_states;
 } Worker;

@@ -180,14 +180,19 @@ static void prepare(Worker *worker, const Op *op)
         clear_results(frame, op->detail, lanes);
 }
 
-const Op *taint_run(Worker *worker, const Op *op)
+const Op *taint_step(Worker *worker, const Op *op)
 {
     worker->is_careful = true;
-    while (op < worker->stop && worker->frame->tainted_slots) {
-        if (op->detail->instruction)
-            prepare(worker, op);
-        op = op->run(&worker->registers, op);
-    }
+    if (worker->frame->tainted_slots && op->detail->instruction)
+        prepare(worker, op);
+    op = op->run(&worker->registers, op);
     worker->is_careful = false;
+    return op;
+}
+
+const Op *taint_run(Worker *worker, const Op *op)
+{
+    while (op < worker->stop && worker->frame->tainted_slots)
+        op = taint_step(worker, op);
     return op;
 }

@@ -7,6 +7,9 @@
 // Runs ops as warp_run's own loop does, while the frame has undefined bits.
 const Op *taint_run(Worker *worker, const Op *op);
 
+// Runs one op, whether or not the frame has any.
+const Op *taint_step(Worker *worker, const Op *op);
+
 LaneMask taint_lanes(const Frame *frame, const Operand *operand);
 
 // For a lane among those.

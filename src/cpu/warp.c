@@ -3,6 +3,7 @@
 
 #include "cpu/sync/exchange.h"
 #include "cpu/taint.h"
+#include "cpu/trace.h"
 
 #define NO_STOP ((const Op *)UINTPTR_MAX) // NOLINT(performance-no-int-to-ptr)
 
@@ -88,6 +89,15 @@ ALWAYS_INLINE const Op *take_strand(Worker *worker, Warp *warp)
     return op;
 }
 
+static const Op *run_counting(Worker *worker, const Op *op)
+{
+    while (op < worker->stop) {
+        worker->instructions += op->detail->instruction ? lane_count(worker->registers.active) : 0;
+        op = taint_step(worker, op);
+    }
+    return op;
+}
+
 void warp_run(Worker *worker, Warp *warp)
 {
     enum { COST_OF_YIELDING = 64 };
@@ -104,7 +114,11 @@ void warp_run(Worker *worker, Warp *warp)
             break;
         }
         worker->yield_at = 0;
-        if (UNLIKELY(worker->frame->tainted_slots))
+        if (UNLIKELY(worker->tracer))
+            op = trace_run(worker, op);
+        else if (UNLIKELY(worker->counts_instructions))
+            op = run_counting(worker, op);
+        else if (UNLIKELY(worker->frame->tainted_slots))
             op = taint_run(worker, op);
         else
             while (op < worker->stop)

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "device/buffer.h"
+#include "device/family.h"
 #include "device/transfer.h"
 
 static const CUresult outcome_errors[] = {
@@ -54,7 +55,7 @@ static CUresult run_launch(const Work *work, Footprint *footprint)
     launch.arguments = work->bytes;
     launch.launched = work->stack;
     launch.footprint = footprint;
-    return outcome_errors[cpu_run(&launch)];
+    return outcome_errors[family_run(&launch)];
 }
 
 static void run_mark(Moment *moment)
@@ -68,8 +69,9 @@ static void run_mark(Moment *moment)
 static void run_lifetime_step(const Work *work, Footprint *footprint)
 {
     Allocation *allocation = allocation_near(work->address);
-    if (!allocation || allocation->address != work->address || allocation->is_freed)
+    if (!allocation || allocation->address != work->address || !allocation->owner)
         return; // a reset has freed the memory of a graph
+    allocation->is_freed = false; // an earlier launch of its graph may have freed it
     if (footprint)
         byte_set_add(footprint_bytes(footprint, allocation, TOUCH_WRITE), 0, allocation->size);
     if (work->kind == WORK_FREE)
@@ -90,7 +92,7 @@ CUresult work_run(const Work *work, Footprint *footprint, CUresult error_so_far)
         transfer_copy(work, footprint);
         break;
     case WORK_FILL:
-        transfer_fill(&work->fill, footprint);
+        transfer_fill(work, footprint);
         break;
     case WORK_CALLBACK:
         if (callback->function)

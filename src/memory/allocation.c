@@ -8,6 +8,7 @@
 
 #include "base/list.h"
 #include "memory/contents.h"
+#include "memory/restored.h"
 #include "memory/territory.h"
 
 enum { REMEMBERED_FREES = 16384, DEVICE_ALIGNMENT = 512, LARGE_ALIGNMENT = 2 << 20 };
@@ -30,6 +31,7 @@ static Chain live, freed, remembered;
 static atomic_bool has_freed;
 static LIST(Allocation *) registered; // live ones, by address
 static uint64_t last_serial;
+static bool has_restored;
 
 static void chain_append(Chain *chain, Record *record)
 {
@@ -104,12 +106,31 @@ Allocation *allocation_create(AllocationKind kind, uint64_t size, Actor actor)
     uint64_t alignment = alignment_for(&made);
     Allocation *allocation = NULL;
     pthread_mutex_lock(&lock);
-    Territory *territory = territory_claim(best_tier(kind), size, alignment, &made.address);
+    Territory *territory;
+    do
+        territory = territory_claim(best_tier(kind), size, alignment, &made.address);
+    while (territory && restored_near(made.address));
     if (territory && contents_create(&made))
         allocation = add_record(&made, territory);
     else if (territory)
         territory_vacate(territory);
     pthread_mutex_unlock(&lock);
+    return allocation;
+}
+
+Allocation *allocation_restore(const Allocation *saved, uint64_t reach_start, uint64_t reach_end)
+{
+    Allocation made = {.address = saved->address, .size = saved->is_freed ? 0 : saved->size};
+    if (!saved->is_freed && !contents_create(&made))
+        return NULL;
+    pthread_mutex_lock(&lock);
+    Allocation *allocation = add_record(&made, NULL);
+    pthread_mutex_unlock(&lock);
+    allocation->kind = saved->kind;
+    allocation->size = saved->size;
+    allocation->is_freed = saved->is_freed;
+    restored_add(allocation, reach_start, reach_end);
+    has_restored = true;
     return allocation;
 }
 
@@ -210,6 +231,9 @@ static Allocation *registered_at(uint64_t address)
 
 Allocation *allocation_near(uint64_t address)
 {
+    Allocation *restored = has_restored ? restored_near(address) : NULL;
+    if (restored)
+        return restored;
     Territory *territory = territory_at(address);
     if (!territory)
         return registered_at(address);

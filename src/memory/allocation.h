@@ -28,6 +28,7 @@ typedef struct Allocation {
     AllocationKind kind;
     uint64_t serial; // tells this allocation from others that the record holds before and after
     bool has_shared_pages; // a reserved range, into whose contents others map pages
+    atomic_bool has_pools; // now or earlier; see pools.h
     atomic_bool is_freed;
     const char *name; // of a variable; see allocation_set_name
     Actor allocated, freed;
@@ -47,6 +48,11 @@ Allocation *allocation_create(AllocationKind kind, uint64_t size, Actor actor);
 // Makes the program's own memory known; nothing after it may be read. NULL if some of it already
 // is.
 Allocation *allocation_register(void *bytes, uint64_t size, Actor actor);
+
+// For a replay: an allocation with the kind, address, size and `is_freed` of `saved`, which the
+// host cannot see whatever its kind. It starts undefined. See restored.h. NULL if there is no
+// memory.
+Allocation *allocation_restore(const Allocation *saved, uint64_t reach_start, uint64_t reach_end);
 
 // The name is copied.
 void allocation_set_name(Allocation *allocation, const char *name);

@@ -89,12 +89,17 @@ Territory *territory_claim(Tier best, uint64_t size, uint64_t alignment, uint64_
     return NULL;
 }
 
-void territory_vacate(Territory *territory)
+static Tier tier_of(const Territory *territory)
 {
     Tier tier = TIER_SMALL;
     while (territory < &territories[shapes[tier].first])
         tier--;
-    Vacancies *vacant = &vacancies[tier];
+    return tier;
+}
+
+void territory_vacate(Territory *territory)
+{
+    Vacancies *vacant = &vacancies[tier_of(territory)];
     territory->next = NULL;
     if (vacant->oldest)
         vacant->newest->next = territory;
@@ -113,4 +118,14 @@ Territory *territory_at(uint64_t address)
     while (shape < &shapes[TIER_SMALL] && offset >= shape[1].start)
         shape++;
     return &territories[shape->first + ((offset - shape->start) >> shape->shift)];
+}
+
+void territory_bounds(uint64_t address, uint64_t *start, uint64_t *end)
+{
+    const Territory *territory = territory_at(address);
+    if (!territory)
+        return;
+    uint64_t width = width_of(tier_of(territory));
+    *start = address - (address - origin) % width;
+    *end = *start + width;
 }

@@ -24,3 +24,6 @@ void territory_vacate(Territory *territory);
 
 // NULL outside the territories.
 Territory *territory_at(uint64_t address);
+
+// Of the territory that holds `address`. Outside the territories, it changes nothing.
+void territory_bounds(uint64_t address, uint64_t *start, uint64_t *end);

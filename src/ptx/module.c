@@ -485,6 +485,11 @@ PtxVariable *ptx_find_variable(const PtxModule *module, const char *name)
     return binding && binding->kind == BOUND_VARIABLE ? binding->variable : NULL;
 }
 
+size_t ptx_unit_count(const PtxModule *module)
+{
+    return module->parser->unit_count;
+}
+
 PtxText ptx_unit_text(const PtxModule *module, size_t unit)
 {
     const char *text = module->parser->units[unit].text;

@@ -180,7 +180,8 @@ static void put_sites(Page *page, const json_t *finding)
 {
     const json_t *previous = NULL;
     FOR_EACH_AT(site, finding, "sites") {
-        if (is_history(finding, site))
+        if (is_history(finding, site) ||
+            (flag_at(site, "host") && !count_at(site, "stack") && !*text_at(site, "note")))
             continue;
         const char *note = text_at(site, "note");
         if (site_index > 0)

@@ -23,7 +23,7 @@ def warpsan(tmp_path):
     def run(*arguments, env=None, cwd=tmp_path):
         report = tmp_path / f".report-{next(numbers)}.json"
         words = [str(argument) for argument in arguments]
-        at = 1 if words[:1] == ["report"] else 0
+        at = 1 if words[:1] in (["report"], ["replay"], ["launch"]) else 0
         words[at:at] = ["--json", str(report)]
         return run_command([WARPSAN, *words], cwd, env, report)
 

@@ -9,12 +9,26 @@
 
 enum { NULL_REACH = 1 << 20 };
 
+static void blame_pool(BadAccess *bad)
+{
+    uint64_t base = bad->chain.count ? bad->chain.links[0].value : bad->address;
+    bad->badness = BAD_UNASSIGNED;
+    if (!pools_blame(bad->object.allocation, bad->address, base, &bad->piece))
+        return;
+    bad->object = (Object){OBJECT_PIECE, bad->piece.size, .piece = &bad->piece};
+    bad->offset = (int64_t)(bad->address - bad->piece.address);
+    bad->badness = bad->piece.is_freed ? BAD_FREED : BAD_BOUNDS;
+}
+
 static void blame_object(BadAccess *bad, const Target *target, unsigned alignment, bool writes)
 {
     bad->object = target->object;
     bad->offset = target->offset;
     if (target->object.kind == OBJECT_ALLOCATION && target->object.allocation->is_freed)
         bad->badness = BAD_FREED;
+    else if (target->has_pools && (uint64_t)target->offset < target->object.size &&
+             !target_allows(target, bad->size, false))
+        blame_pool(bad);
     else if (!target_allows(target, bad->size, false))
         bad->badness = BAD_BOUNDS;
     else if (!target_allows(target, bad->size, writes) || bad->address % alignment == 0)
@@ -27,7 +41,7 @@ static void blame_object(BadAccess *bad, const Target *target, unsigned alignmen
 static bool find_distant_object(const Worker *worker, const BadAccess *bad, unsigned lane,
                                 Target *target)
 {
-    if (!bad->chain.count)
+    if (!bad->chain.count || is_lower_half(bad->address, bad->chain.links[0].value))
         return false;
     const Link *link = &bad->chain.links[0];
     uint64_t base = link->value;
@@ -108,7 +122,11 @@ static void diagnose(const Worker *worker, BadAccess *bad, unsigned lane, unsign
 {
     Target target = target_of(worker, bad->space, bad->address, lane), home;
     bool is_inside = target.kind == TARGET_OBJECT && (uint64_t)target.offset < target.object.size;
-    if (!is_inside && find_distant_object(worker, bad, lane, &home))
+    // mapa moves an address far from its array, on purpose.
+    bool is_remote = worker->grid->cluster_size > 1 &&
+                     (target.kind == TARGET_FOREIGN_SHARED ||
+                      (target.block && target.block != worker->block));
+    if (!is_inside && !is_remote && find_distant_object(worker, bad, lane, &home))
         target = home;
     if (target.kind == TARGET_OBJECT)
         blame_object(bad, &target, alignment, writes);

@@ -48,8 +48,12 @@ static Target global_target(const Worker *worker, uint64_t address)
     const Allocation *allocation = allocation_near(address);
     if (!allocation)
         return (Target){TARGET_NONE};
+    if (UNLIKELY(worker->grid->launch->will_access))
+        worker->grid->launch->will_access(allocation);
+    bool has_pools = allocation->has_pools;
     return (Target){TARGET_OBJECT, object_of_allocation(allocation),
-                    (int64_t)(address - allocation->address)};
+                    (int64_t)(address - allocation->address), .has_pools = has_pools,
+                    .bounds = has_pools ? pools_bounds(allocation, address) : (PoolBounds){0}};
 }
 
 Target target_of(const Worker *worker, PtxSpace space, uint64_t address, unsigned lane)
@@ -85,6 +89,8 @@ bool target_allows(const Target *target, uint64_t size, bool writes)
     const Object *object = &target->object;
     if (target->kind != TARGET_OBJECT || (uint64_t)target->offset > object->size ||
         size > object->size - (uint64_t)target->offset)
+        return false;
+    if (target->has_pools && (uint64_t)target->offset + size > target->bounds.end)
         return false;
     if (object->kind != OBJECT_ALLOCATION)
         return !writes || object->kind != OBJECT_ARGUMENTS;
@@ -179,7 +185,9 @@ void region_fill(Worker *worker, Region *region, const AccessSite *site, Place p
     region_clear(worker, region);
     uint64_t offset = (uint64_t)target->offset;
     uint64_t start = offset < 2 * window_step ? 0 : (offset / window_step - 1) * window_step;
-    uint64_t length = LESSER(target->object.size - start, 3 * window_step);
+    start = GREATER(start, target->bounds.first);
+    uint64_t end = target->has_pools ? target->bounds.end : target->object.size;
+    uint64_t length = LESSER(end - start, 3 * window_step);
     *region = (Region){.address = address - offset + start,
                        .span = (uint32_t)(length - site->size + 1),
                        .start = start,

@@ -49,6 +49,8 @@ typedef struct {
     Frame *frame;   // of local memory
     Block *block;   // of shared memory
     unsigned array; // likewise
+    bool has_pools; // it is in an allocation that has some, and then:
+    PoolBounds bounds;
 } Target;
 
 Target target_of(const Worker *worker, PtxSpace space, uint64_t address, unsigned lane);
