@@ -72,21 +72,36 @@ ALWAYS_INLINE float widen(PtxType type, uint32_t bits)
     }
 }
 
+ALWAYS_INLINE void widen_lines(float *to, PtxType type, const uint32_t *words, unsigned shift)
+{
+#if defined __AVX2__ && defined __F16C__
+    if (type == PTX_F16) {
+        __m256i halves = (__m256i)(*(const WordChunk *)words >> shift & 0xffff);
+        _mm256_store_ps(to, _mm256_cvtph_ps(_mm_packus_epi32(_mm256_castsi256_si128(halves),
+                                                             _mm256_extracti128_si256(halves, 1))));
+        return;
+    }
+#endif
+    for (unsigned line = 0; line < TILE_LINES; line++)
+        to[line] = widen(type, words[line] >> shift);
+}
+
 ALWAYS_INLINE void widen_tile(Panel *panel, PtxType type, unsigned bits, unsigned step,
                               const void *tile)
 {
-    uint32_t words[TILE_LINES][LANES_PER_LINE], across[LANES_PER_LINE][TILE_LINES];
-    memcpy(words, tile, sizeof words);
+    typedef uint32_t Word __attribute__((may_alias));
+    const Word(*words)[LANES_PER_LINE] = tile;
+    uint32_t across[LANES_PER_LINE][TILE_LINES];
     for (unsigned line = 0; line < TILE_LINES; line++) {
         UNROLLED
         for (unsigned word = 0; word < LANES_PER_LINE; word++)
             across[word][line] = words[line][word];
     }
     float(*to)[TILE_LINES] = &panel->singles[step * 8 * TILE_LINE_BYTES / bits];
+    UNROLLED
     for (unsigned word = 0; word < LANES_PER_LINE; word++)
-        for (unsigned shift = 0; shift < 32; shift += bits, to++)
-            for (unsigned line = 0; line < TILE_LINES; line++)
-                (*to)[line] = widen(type, across[word][line] >> shift);
+        for (unsigned shift = 0; shift < 32; shift += bits)
+            widen_lines(*to++, type, across[word], shift);
 }
 
 static void add_values(Panel *panel, PtxType type, unsigned step, const void *tile)
@@ -268,7 +283,9 @@ static void multiply_dense(float *products, unsigned depth, const Panel *a, cons
         for (unsigned row = 0; row < TILE_LINES; row++)
             rows[row] += a->singles[k][row] * *(const Row *)b->singles[k];
     }
-    memcpy(products, rows, sizeof rows);
+    UNROLLED
+    for (unsigned row = 0; row < TILE_LINES; row++)
+        ((Row *)products)[row] = rows[row];
 }
 
 static void multiply_sparse(float *products, unsigned depth, const Panel *a, const Panel *b)
