@@ -322,7 +322,7 @@ static void add_integers(const Product *product, Sums *restrict sums, const floa
     for (unsigned cell = 0; cell < SUM_CELLS; cell++) {
         uint32_t old = sums->words[cell], more = (uint32_t)(int32_t)products[cell];
         uint32_t sum = old + more, overflows = ((sum ^ old) & (sum ^ more)) >> 31;
-        sums->words[cell] = overflows & saturates ? INT32_MAX + (old >> 31) : sum;
+        sums->words[cell] = (overflows & saturates) ? INT32_MAX + (old >> 31) : sum;
     }
 }
 

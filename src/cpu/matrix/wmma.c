@@ -81,8 +81,9 @@ static const Op *load_fragment(Registers *registers, const Op *op)
             return op;
     matrix_order_lanes(worker);
     taint_clear_results(worker, op);
-    for (unsigned at = 0; at < wmma->register_count; at += wmma->registers_per_part) {
-        Parcel *parcel = &parcels[at / wmma->registers_per_part % wmma->part_count];
+    for (unsigned at = 0, part = 0; at < wmma->register_count; at += wmma->registers_per_part) {
+        Parcel *parcel = &parcels[part];
+        part = part + 1 < wmma->part_count ? part + 1 : 0;
         if (wmma->bits < 32)
             tile_to_register(worker, &wmma->registers[at], tile_of_words(parcel), transposes(wmma));
         else
