@@ -8,6 +8,7 @@
 #include "api/entry.h"
 #include "base/map.h"
 
+#include "device/capture.h"
 #include "device/registry.h"
 #include "report/channel.h"
 
@@ -23,9 +24,11 @@ static const char *const runtime_names[] = {
 extern char driver_stubs[];
 
 const Call *const call_tables[] = {
-    context_calls, copy_calls,    device_calls, error_calls,  graph_calls,
-    kernel_calls,  launch_calls,  lookup_calls, memory_calls, module_calls,
-    node_calls,    pointer_calls, pool_calls,   stream_calls, NULL,
+    advice_calls,  array_calls,   retained_calls, stream_value_calls, texture_calls,
+    context_calls, copy_calls,    device_calls,   error_calls,        graph_calls,
+    kernel_calls,  launch_calls,  lookup_calls,   memory_calls,       module_calls,
+    node_calls,    pointer_calls, pool_calls,     stream_calls,       tensor_map_calls,
+    NULL,
 };
 
 // An exported name that has been called.
@@ -133,14 +136,6 @@ CUresult check_device(int device)
                    "%s is given device %d, which does not exist", caller()->name, device);
 }
 
-CUresult check_flags(unsigned flags, unsigned known)
-{
-    if (!(flags & ~known))
-        return CUDA_SUCCESS;
-    return mistake(CUDA_ERROR_INVALID_VALUE, "pass only the flags that belong to this call",
-                   "%s is given the invalid flags %#x", caller()->name, flags);
-}
-
 static CUresult meet_needs(Needs needs)
 {
     if (needs == NEEDS_NOTHING)
@@ -166,9 +161,12 @@ static CUresult meet_needs(Needs needs)
 static CUresult convert(char letter, uint64_t *word, size_t position)
 {
     static const char handle_letters[] = {
-        [HANDLE_CONTEXT] = 'c', [HANDLE_EVENT] = 'e',      [HANDLE_MODULE] = 'm',
-        [HANDLE_LINKER] = 'l',  [HANDLE_POOL] = 'p',       [HANDLE_GRAPH] = 'g',
-        [HANDLE_NODE] = 'n',    [HANDLE_EXECUTABLE] = 'x',
+        [HANDLE_CONTEXT] = 'c',     [HANDLE_EVENT] = 'e',
+        [HANDLE_MODULE] = 'm',      [HANDLE_LINKER] = 'l',
+        [HANDLE_POOL] = 'p',        [HANDLE_GRAPH] = 'g',
+        [HANDLE_NODE] = 'n',        [HANDLE_EXECUTABLE] = 'x',
+        [HANDLE_ARRAY] = 'a',       [HANDLE_MIPMAPPED_ARRAY] = 'A',
+        [HANDLE_USER_OBJECT] = 'u',
     };
     void *object = NULL;
     switch (letter) {
@@ -223,6 +221,8 @@ static uint64_t serve(const Call *call, uint64_t *words, void *struct_result)
         return CUDA_ERROR_NOT_SUPPORTED;
     }
     TRY(meet_needs(call->needs));
+    if (call->is_unsafe)
+        TRY(capture_check_unsafe());
     if (call->arguments[0] == '*')
         return ((CUresult(*)(const uint64_t *))call->function)(words);
     for (size_t at = 0; call->arguments[at]; at++)

@@ -31,6 +31,7 @@ typedef void (*AnyFunction)(void);
 // For these, the function gets the object instead of its handle:
 //   c  context    C  context, or the current one    s  stream    e  event    m  module or library
 //   k  kernel     l  linker    p  pool    g  graph    x  executable graph    n  graph node
+//   a  array      A  mipmapped array        u  user object
 // A function may take fewer arguments than the call has. With "*" it gets an array of all the
 // words.
 typedef struct {
@@ -38,6 +39,7 @@ typedef struct {
     AnyFunction function;
     Needs needs;
     Gives gives;
+    bool is_unsafe; // while a stream is being captured
 } Call;
 
 #define CALL(names, arguments, function, ...)                  \
@@ -46,9 +48,10 @@ typedef struct {
     }
 
 // Each ends with a zeroed row.
-extern const Call context_calls[], copy_calls[], device_calls[], error_calls[], graph_calls[],
+extern const Call advice_calls[], array_calls[], retained_calls[], stream_value_calls[],
+    texture_calls[], context_calls[], copy_calls[], device_calls[], error_calls[], graph_calls[],
     kernel_calls[], launch_calls[], lookup_calls[], memory_calls[], module_calls[], node_calls[],
-    pointer_calls[], pool_calls[], stream_calls[];
+    pointer_calls[], pool_calls[], stream_calls[], tensor_map_calls[];
 
 extern const Call *const call_tables[]; // all of those, then NULL
 
@@ -68,4 +71,3 @@ CUresult *last_error(void);
 CUresult accept_hint(void);
 
 CUresult check_device(int device);
-CUresult check_flags(unsigned flags, unsigned known);

@@ -185,7 +185,8 @@ static CUresult synchronize(void)
 
 static CUresult get_limit(size_t *value, CUlimit limit)
 {
-    if ((unsigned)limit > CU_LIMIT_PERSISTING_L2_CACHE_SIZE)
+    if ((unsigned)limit > CU_LIMIT_PERSISTING_L2_CACHE_SIZE ||
+        limit == CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH)
         return CUDA_ERROR_UNSUPPORTED_LIMIT;
     *value = context_current()->limits[limit];
     return CUDA_SUCCESS;
@@ -193,7 +194,10 @@ static CUresult get_limit(size_t *value, CUlimit limit)
 
 static CUresult set_limit(CUlimit limit, size_t value)
 {
-    if ((unsigned)limit > CU_LIMIT_PERSISTING_L2_CACHE_SIZE)
+    enum { LARGEST_STACK = 512 << 10 };
+    if ((unsigned)limit >= CU_LIMIT_MAX || (limit == CU_LIMIT_STACK_SIZE && value > LARGEST_STACK))
+        return CUDA_ERROR_INVALID_VALUE;
+    if (limit > CU_LIMIT_PERSISTING_L2_CACHE_SIZE)
         return CUDA_ERROR_UNSUPPORTED_LIMIT;
     if (value > DEVICE_MEMORY)
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -209,6 +213,7 @@ static CUresult get_cache_preference(int *preference)
 
 static CUresult set_cache_preference(int preference)
 {
+    TRY(check_flags((unsigned)preference, CU_FUNC_CACHE_PREFER_EQUAL));
     context_current()->cache_preference = preference;
     return CUDA_SUCCESS;
 }
@@ -225,7 +230,7 @@ static CUresult enable_peer(int device, unsigned flags)
     TRY(check_flags(flags, 0));
     Context *context = context_current();
     if (device == context->device)
-        return CUDA_ERROR_INVALID_DEVICE;
+        return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
     if (context->peers >> device & 1)
         return CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
     context->peers |= 1U << device;

@@ -90,14 +90,91 @@ static CUresult copy_3d(const struct cudaMemcpy3DParms *parameters, Handle strea
     return submit(&request, stream);
 }
 
+static CUresult copy_rows(Rows to, Rows from, size_t width, size_t height, enum cudaMemcpyKind kind,
+                          Handle stream)
+{
+    CopyRequest request;
+    TRY(request_rows(&request, to, from, width, height, kind));
+    return submit(&request, stream);
+}
+
 static CUresult copy_2d(void *to, size_t to_pitch, void *from, size_t from_pitch, size_t width,
                         size_t height, enum cudaMemcpyKind kind, Handle stream)
 {
-    struct cudaMemcpy3DParms parameters = {.dstPtr = {to, to_pitch, width, height},
-                                           .srcPtr = {from, from_pitch, width, height},
-                                           .extent = {width, height, 1},
-                                           .kind = kind};
-    return copy_3d(&parameters, stream);
+    return copy_rows((Rows){to, to_pitch}, (Rows){from, from_pitch}, width, height, kind, stream);
+}
+
+static CUresult copy_2d_to_array(Array *to, size_t x, size_t y, void *from, size_t pitch,
+                                 size_t width, size_t height, enum cudaMemcpyKind kind,
+                                 Handle stream)
+{
+    return copy_rows((Rows){.array = to, x, y}, (Rows){from, pitch}, width, height, kind, stream);
+}
+
+static CUresult copy_2d_from_array(void *to, size_t pitch, Array *from, size_t x, size_t y,
+                                   size_t width, size_t height, enum cudaMemcpyKind kind,
+                                   Handle stream)
+{
+    return copy_rows((Rows){to, pitch}, (Rows){.array = from, x, y}, width, height, kind, stream);
+}
+
+static CUresult copy_2d_between_arrays(Array *to, size_t to_x, size_t to_y, Array *from,
+                                       size_t from_x, size_t from_y, size_t width, size_t height,
+                                       enum cudaMemcpyKind kind)
+{
+    return copy_rows((Rows){.array = to, to_x, to_y}, (Rows){.array = from, from_x, from_y}, width,
+                     height, kind, 0);
+}
+
+static CUresult copy_spans(Span to, Span from, size_t size, enum cudaMemcpyKind kind, Handle stream)
+{
+    for (uint64_t done = 0, piece; done < size; done += piece) {
+        piece = size - done;
+        uint64_t target = span_next(to, done, &piece), source = span_next(from, done, &piece);
+        TRY(copy(target, source, piece, kind, stream));
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult copy_to_array(const Array *to, size_t x, size_t y, uint64_t from, size_t size,
+                              enum cudaMemcpyKind kind, Handle stream)
+{
+    Span span;
+    TRY(array_span(&span, to, x, y, size));
+    return copy_spans(span, (Span){from}, size, kind, stream);
+}
+
+static CUresult copy_from_array(uint64_t to, const Array *from, size_t x, size_t y, size_t size,
+                                enum cudaMemcpyKind kind, Handle stream)
+{
+    Span span;
+    TRY(array_span(&span, from, x, y, size));
+    return copy_spans((Span){to}, span, size, kind, stream);
+}
+
+static CUresult copy_between_arrays(const Array *to, size_t to_x, size_t to_y, const Array *from,
+                                    size_t from_x, size_t from_y, size_t size)
+{
+    Span target, source;
+    TRY(array_span(&target, to, to_x, to_y, size));
+    TRY(array_span(&source, from, from_x, from_y, size));
+    return copy_spans(target, source, size, cudaMemcpyDeviceToDevice, 0);
+}
+
+static CUresult copy_to_row(const Array *to, size_t x, uint64_t from, size_t size, Handle stream)
+{
+    return copy_to_array(to, x, 0, from, size, cudaMemcpyDefault, stream);
+}
+
+static CUresult copy_from_row(uint64_t to, const Array *from, size_t x, size_t size, Handle stream)
+{
+    return copy_from_array(to, from, x, 0, size, cudaMemcpyDefault, stream);
+}
+
+static CUresult copy_between_rows(const Array *to, size_t to_x, const Array *from, size_t from_x,
+                                  size_t size)
+{
+    return copy_between_arrays(to, to_x, 0, from, from_x, 0, size);
 }
 
 static CUresult copy_3d_peer(const struct cudaMemcpy3DPeerParms *given, Handle stream)
@@ -187,6 +264,15 @@ const Call copy_calls[] = {
     CALL("cudaMemcpyToSymbol cudaMemcpyToSymbolAsync", "", copy_to_symbol),
     CALL("cudaMemcpyFromSymbol cudaMemcpyFromSymbolAsync", "", copy_from_symbol),
     CALL("cudaMemcpy2D cudaMemcpy2DAsync", "", copy_2d),
+    CALL("cudaMemcpy2DToArray cudaMemcpy2DToArrayAsync", "a", copy_2d_to_array),
+    CALL("cudaMemcpy2DFromArray cudaMemcpy2DFromArrayAsync", "..a", copy_2d_from_array),
+    CALL("cudaMemcpy2DArrayToArray", "a..a", copy_2d_between_arrays),
+    CALL("cudaMemcpyToArray cudaMemcpyToArrayAsync", "a", copy_to_array),
+    CALL("cudaMemcpyFromArray cudaMemcpyFromArrayAsync", ".a", copy_from_array),
+    CALL("cudaMemcpyArrayToArray", "a..a", copy_between_arrays),
+    CALL("cuMemcpyHtoA_v2 cuMemcpyHtoAAsync_v2 cuMemcpyDtoA_v2", "a", copy_to_row),
+    CALL("cuMemcpyAtoH_v2 cuMemcpyAtoHAsync_v2 cuMemcpyAtoD_v2", ".a", copy_from_row),
+    CALL("cuMemcpyAtoA_v2", "a.a", copy_between_rows),
     CALL("cudaMemcpy3D cudaMemcpy3DAsync", "o", copy_3d),
     CALL("cudaMemcpy3DPeer cudaMemcpy3DPeerAsync", "o", copy_3d_peer),
     CALL("cuMemcpy2D_v2 cuMemcpy2DUnaligned_v2 cuMemcpy2DAsync_v2", "o", copy_driver_2d,

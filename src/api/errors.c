@@ -85,9 +85,17 @@ static CUresult peek_at_last_error(void)
 static CUresult take_last_error(void)
 {
     CUresult error = *last_error();
-    if (!context_current() || context_current()->sticky_error != error)
-        *last_error() = CUDA_SUCCESS;
+    *last_error() = CUDA_SUCCESS;
     return error;
+}
+
+// warpsan explains errors in findings, so the driver's log stays empty and calls nobody.
+static CUresult register_log_callback(AnyFunction callback, void *data, uintptr_t *handle)
+{
+    (void)data;
+    if (handle)
+        *handle = (uintptr_t)callback;
+    return CUDA_SUCCESS;
 }
 
 const Call error_calls[] = {
@@ -97,5 +105,8 @@ const Call error_calls[] = {
     CALL("cudaGetErrorString", "", runtime_text, NEEDS_NOTHING, GIVES_VALUE),
     CALL("cudaPeekAtLastError", "", peek_at_last_error, NEEDS_NOTHING, GIVES_VALUE),
     CALL("cudaGetLastError", "", take_last_error, NEEDS_NOTHING, GIVES_VALUE),
+    CALL("cuLogsRegisterCallback cudaLogsRegisterCallback", "o", register_log_callback,
+         NEEDS_NOTHING),
+    CALL("cuLogsUnregisterCallback cudaLogsUnregisterCallback", "", accept_hint, NEEDS_NOTHING),
     {0},
 };

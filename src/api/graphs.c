@@ -15,6 +15,9 @@ CUresult nodes_resolve(Nodes *nodes, const Graph *graph, const Handle *handles, 
         if (node->graph != graph)
             return mistake(CUDA_ERROR_INVALID_VALUE, "a dependency cannot leave its graph",
                            "%s is given a node of another graph", caller()->name);
+        if (nodes_contain(nodes, node))
+            return mistake(CUDA_ERROR_INVALID_VALUE, "name each node once; none depends on itself",
+                           "%s is given a node twice", caller()->name);
         LIST_ADD(nodes, node);
     }
     return CUDA_SUCCESS;
@@ -29,8 +32,9 @@ CUresult node_in_executable(Node **node, const Graph *executable, Handle origina
                    "%s is given a node that the executable graph does not have", caller()->name);
 }
 
-static CUresult create(Handle *handle)
+static CUresult create(Handle *handle, unsigned flags)
 {
+    TRY(check_flags(flags, 0));
     *handle = graph_new()->handle;
     return CUDA_SUCCESS;
 }
@@ -178,34 +182,41 @@ static CUresult change_edges_v2(const Graph *graph, const Handle *from, const Ha
     return change_edges(graph, from, to, count);
 }
 
-static CUresult begin_capture(Stream *stream)
+static CUresult begin_capture(Stream *stream, CUstreamCaptureMode mode)
 {
-    return capture_begin(stream, NULL, &(Nodes){0});
+    return capture_begin(stream, NULL, &(Nodes){0}, mode);
+}
+
+static CUresult begin_global_capture(Stream *stream)
+{
+    return begin_capture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
 }
 
 static CUresult begin_capture_to(Stream *stream, Graph *graph, const Handle *handles,
-                                 const CUgraphEdgeData *data, size_t count)
+                                 const CUgraphEdgeData *data, size_t count,
+                                 CUstreamCaptureMode mode)
 {
     (void)data;
     Nodes dependencies = {0};
     CUresult error = nodes_resolve(&dependencies, graph, handles, count);
     if (error == CUDA_SUCCESS)
-        error = capture_begin(stream, graph, &dependencies);
+        error = capture_begin(stream, graph, &dependencies, mode);
     LIST_FREE(&dependencies);
     return error;
 }
 
 static CUresult exchange_capture_mode(CUstreamCaptureMode *mode)
 {
-    static _Thread_local CUstreamCaptureMode current;
-    CUstreamCaptureMode before = current;
-    current = *mode;
+    CUstreamCaptureMode before = *capture_thread_mode();
+    *capture_thread_mode() = *mode;
     *mode = before;
     return CUDA_SUCCESS;
 }
 
 static CUresult is_capturing(const Stream *stream, CUstreamCaptureStatus *status)
 {
+    if (capture_blocks_stream(stream))
+        return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
     *status = !stream->capture                  ? CU_STREAM_CAPTURE_STATUS_NONE
               : stream->capture->is_invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
                                                 : CU_STREAM_CAPTURE_STATUS_ACTIVE;
@@ -253,7 +264,13 @@ static CUresult update_frontier(Stream *stream, const Handle *handles, size_t co
                        "%s is given a stream that is not being captured", caller()->name);
     if (flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES)
         stream->frontier.count = 0;
-    return nodes_resolve(&stream->frontier, stream->capture->graph, handles, count);
+    Nodes added = {0};
+    CUresult error = nodes_resolve(&added, stream->capture->graph, handles, count);
+    FOR_EACH_ITEM(node, &added)
+        if (!nodes_contain(&stream->frontier, *node))
+            LIST_ADD(&stream->frontier, *node);
+    LIST_FREE(&added);
+    return error;
 }
 
 static CUresult update_frontier_v2(Stream *stream, const Handle *handles,
@@ -311,6 +328,11 @@ static CUresult set_enabled(const Graph *executable, Handle original, unsigned i
 {
     Node *node;
     TRY(node_in_executable(&node, executable, original));
+    CUgraphNodeType type = node->action.type;
+    if (type != CU_GRAPH_NODE_TYPE_KERNEL && type != CU_GRAPH_NODE_TYPE_MEMCPY &&
+        type != CU_GRAPH_NODE_TYPE_MEMSET)
+        return mistake(CUDA_ERROR_INVALID_VALUE, "only launches, copies and fills can be disabled",
+                       "%s is given a node of another type", caller()->name);
     node->is_disabled = !is_enabled;
     return CUDA_SUCCESS;
 }
@@ -352,7 +374,8 @@ const Call graph_calls[] = {
     CALL("cuGraphAddDependencies cudaGraphAddDependencies cuGraphRemoveDependencies "
          "cudaGraphRemoveDependencies",
          "g", change_edges, NEEDS_HEALTH),
-    CALL("cuStreamBeginCapture+ cudaStreamBeginCapture", "s", begin_capture, NEEDS_HEALTH),
+    CALL("cuStreamBeginCapture", "s", begin_global_capture, NEEDS_HEALTH),
+    CALL("cuStreamBeginCapture_v2 cudaStreamBeginCapture", "s", begin_capture, NEEDS_HEALTH),
     CALL("cuStreamBeginCaptureToGraph cudaStreamBeginCaptureToGraph", "sg", begin_capture_to,
          NEEDS_HEALTH),
     CALL("cuStreamEndCapture cudaStreamEndCapture", "s", capture_end, NEEDS_HEALTH),

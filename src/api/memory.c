@@ -28,6 +28,15 @@ static CUresult allocate_host(uint64_t *address, size_t size)
     return allocate_host_with(address, size, 0);
 }
 
+static CUresult allocate_pitched(uint64_t *address, size_t *pitch, size_t width, size_t rows,
+                                 unsigned element_size)
+{
+    if (element_size != 4 && element_size != 8 && element_size != 16)
+        return mistake(CUDA_ERROR_INVALID_VALUE, "pass 4, 8 or 16",
+                       "%s is given elements of %u bytes", caller()->name, element_size);
+    return buffer_allocate_pitched(address, pitch, width, rows);
+}
+
 static CUresult allocate_3d(struct cudaPitchedPtr *result, struct cudaExtent extent)
 {
     uint64_t address;
@@ -59,28 +68,20 @@ static CUresult get_granularity(size_t *granularity)
     return CUDA_SUCCESS;
 }
 
-static struct cudaChannelFormatDesc *describe_channels(struct cudaChannelFormatDesc *result, int x,
-                                                       int y, int z, int w,
-                                                       enum cudaChannelFormatKind kind)
-{
-    *result = (struct cudaChannelFormatDesc){x, y, z, w, kind};
-    return result;
-}
-
 const Call memory_calls[] = {
-    CALL("cudaCreateChannelDesc", "", describe_channels, NEEDS_NOTHING, GIVES_STRUCT),
-    CALL("cuMemAlloc_v2 cudaMalloc", "o", allocate_device),
-    CALL("cuMemAllocPitch_v2 cudaMallocPitch", "oo", buffer_allocate_pitched),
-    CALL("cudaMalloc3D", "o", allocate_3d),
-    CALL("cuMemAllocManaged cudaMallocManaged", "o", allocate_managed),
-    CALL("cuMemAllocHost_v2 cudaMallocHost", "o", allocate_host),
-    CALL("cuMemHostAlloc cudaHostAlloc", "o", allocate_host_with),
+    CALL("cuMemAlloc_v2 cudaMalloc", "o", allocate_device, .is_unsafe = true),
+    CALL("cuMemAllocPitch_v2", "oo", allocate_pitched, .is_unsafe = true),
+    CALL("cudaMallocPitch", "oo", buffer_allocate_pitched, .is_unsafe = true),
+    CALL("cudaMalloc3D", "o", allocate_3d, .is_unsafe = true),
+    CALL("cuMemAllocManaged cudaMallocManaged", "o", allocate_managed, .is_unsafe = true),
+    CALL("cuMemAllocHost_v2 cudaMallocHost", "o", allocate_host, .is_unsafe = true),
+    CALL("cuMemHostAlloc cudaHostAlloc", "o", allocate_host_with, .is_unsafe = true),
     CALL("cuMemHostRegister+ cudaHostRegister", "o", buffer_register),
     CALL("cuMemAllocAsync cudaMallocAsync", "o.s", allocate_in_stream, NEEDS_HEALTH),
     CALL("cuMemAllocFromPoolAsync cudaMallocFromPoolAsync", "o.ps", buffer_allocate_in_stream,
          NEEDS_HEALTH),
-    CALL("cuMemFree_v2 cudaFree", "", buffer_free, NEEDS_HEALTH),
-    CALL("cuMemFreeHost cudaFreeHost", "", buffer_free_host, NEEDS_HEALTH),
+    CALL("cuMemFree_v2 cudaFree", "", buffer_free, NEEDS_HEALTH, .is_unsafe = true),
+    CALL("cuMemFreeHost cudaFreeHost", "", buffer_free_host, NEEDS_HEALTH, .is_unsafe = true),
     CALL("cuMemHostUnregister cudaHostUnregister", "o", buffer_unregister, NEEDS_HEALTH),
     CALL("cuMemFreeAsync cudaFreeAsync", ".s", buffer_free_in_stream, NEEDS_HEALTH),
     CALL("cuMemGetInfo_v2 cudaMemGetInfo", "", get_sizes),

@@ -9,6 +9,7 @@
 #include "device/event.h"
 #include "device/launch.h"
 #include "device/registry.h"
+#include "memory/condition.h"
 
 // Makes an action from the words of those last arguments.
 typedef CUresult Reader(Action *action, const uint64_t *words);
@@ -197,6 +198,29 @@ static CUresult read_free(Action *action, const uint64_t *words)
     return CUDA_SUCCESS;
 }
 
+// The handles of the bodies last as long as the node's graph.
+static CUresult read_conditional(Action *action, CUDA_CONDITIONAL_NODE_PARAMS *given)
+{
+    unsigned most = given->type == CU_GRAPH_COND_TYPE_IF      ? 2
+                    : given->type == CU_GRAPH_COND_TYPE_WHILE ? 1
+                                                              : UINT16_MAX;
+    if (!condition_find(given->handle) || !given->size || given->size > most)
+        return mistake(CUDA_ERROR_INVALID_VALUE,
+                       "pass a handle from cudaGraphConditionalHandleCreate; `if` has one or two "
+                       "bodies, and `while` has one",
+                       "%s is given no condition, or the wrong number of bodies", caller()->name);
+    Graph *bodies = graph_new();
+    bodies->handles = NEW_ARRAY(Handle, given->size);
+    for (unsigned at = 0; at < given->size; at++) {
+        Action body = {CU_GRAPH_NODE_TYPE_GRAPH, .child = graph_new()};
+        bodies->handles[at] = graph_add(bodies, body, &(Nodes){0})->action.child->handle;
+    }
+    given->phGraph_out = (CUgraph *)bodies->handles;
+    *action = (Action){CU_GRAPH_NODE_TYPE_CONDITIONAL, .child = bodies, .condition = given->handle,
+                       .condition_type = given->type};
+    return CUDA_SUCCESS;
+}
+
 // The parameters that have a type: each member of the union starts like the older struct.
 static CUresult read_any(Action *action, const uint64_t *words)
 {
@@ -224,6 +248,8 @@ static CUresult read_any(Action *action, const uint64_t *words)
         return read_allocation(action, &member);
     case CU_GRAPH_NODE_TYPE_MEM_FREE:
         return read_free(action, &(uint64_t){given->free.dptr});
+    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
+        return read_conditional(action, (CUDA_CONDITIONAL_NODE_PARAMS *)member);
     default:
         return unsupported_with("this type of node");
     }
@@ -329,7 +355,7 @@ static CUresult get_host(const Node *node, CUDA_HOST_NODE_PARAMS *result)
 
 static CUresult get_child(const Node *node, Handle *graph)
 {
-    *graph = node->action.child ? node->action.child->handle : 0;
+    *graph = node->action.type == CU_GRAPH_NODE_TYPE_GRAPH ? node->action.child->handle : 0;
     return *graph ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 

@@ -24,14 +24,21 @@ CUresult request_linear(CopyRequest *request, uint64_t to, uint64_t from, size_t
                         enum cudaMemcpyKind kind)
 {
     request->copy = linear_copy(to, from, size);
-    return direction_of(&request->direction, kind);
+    return direction_of(&request->direction, size ? kind : cudaMemcpyDefault);
+}
+
+static CUresult check_on_device(Residence residence, const char *noun)
+{
+    if (residence != ON_HOST)
+        return CUDA_SUCCESS;
+    return mistake((CUresult)RUNTIME_INVALID_DIRECTION,
+                   "variables and arrays are on the device, and the destination comes first",
+                   "%s is given a direction that has the %s on the host", caller()->name, noun);
 }
 
 static CUresult place_symbol(Place *place, Residence residence, const void *symbol, size_t offset)
 {
-    if (residence == ON_HOST)
-        return mistake((CUresult)RUNTIME_INVALID_DIRECTION, "the variable is on the device",
-                       "%s is given a direction that has the variable on the host", caller()->name);
+    TRY(check_on_device(residence, "variable"));
     Allocation *variable;
     TRY(registry_find_variable(symbol, &variable));
     place->address = variable->address + offset;
@@ -56,51 +63,93 @@ CUresult request_from_symbol(CopyRequest *request, uint64_t to, const void *symb
     return place_symbol(&request->copy.from, request->direction.from, symbol, offset);
 }
 
-static Place place_in(struct cudaPitchedPtr memory, struct cudaPos position)
+// One side of a copy of a box. Its corner is in bytes, rows and slices.
+typedef struct {
+    Array *array; // or:
+    struct cudaPitchedPtr memory;
+    Extent corner;
+} Side;
+
+static CUresult place_side(Place *place, Residence residence, const Side *side, Extent box)
 {
-    uint64_t slice_pitch = memory.pitch * memory.ysize;
-    uint64_t offset = position.z * slice_pitch + position.y * memory.pitch + position.x;
-    return (Place){(uint64_t)memory.ptr + offset, memory.pitch, slice_pitch};
+    if (side->array) {
+        TRY(check_on_device(residence, "array"));
+        return array_place(place, side->array, side->corner, box);
+    }
+    uint64_t pitch = side->memory.pitch, slice_pitch = pitch * side->memory.ysize;
+    uint64_t offset =
+        side->corner.depth * slice_pitch + side->corner.height * pitch + side->corner.width;
+    *place = (Place){(uint64_t)side->memory.ptr + offset, pitch, slice_pitch};
+    return CUDA_SUCCESS;
+}
+
+static CUresult place_sides(CopyRequest *request, const Side *to, const Side *from, Extent box)
+{
+    request->copy.extent = box;
+    TRY(place_side(&request->copy.to, request->direction.to, to, box));
+    return place_side(&request->copy.from, request->direction.from, from, box);
+}
+
+// With an array, the runtime counts elements: it sets `unit` to their size.
+static CUresult read_runtime_side(Side *side, size_t *unit, cudaArray_t array,
+                                  struct cudaPitchedPtr memory, struct cudaPos corner)
+{
+    *side = (Side){NULL, memory, {corner.x, corner.y, corner.z}};
+    if (!array)
+        return CUDA_SUCCESS;
+    TRY(handle_resolve(HANDLE_ARRAY, (Handle)array, (void **)&side->array));
+    *unit = texel_size(side->array->texels.format);
+    side->corner.width *= *unit;
+    return CUDA_SUCCESS;
 }
 
 CUresult request_runtime_3d(CopyRequest *request, const struct cudaMemcpy3DParms *parameters)
 {
-    if (parameters->srcArray || parameters->dstArray)
-        return unsupported_with("a CUDA array");
-    struct cudaExtent extent = parameters->extent;
-    request->copy = (Copy){place_in(parameters->dstPtr, parameters->dstPos),
-                           place_in(parameters->srcPtr, parameters->srcPos),
-                           {extent.width, extent.height, extent.depth}};
-    return direction_of(&request->direction, parameters->kind);
+    const struct cudaMemcpy3DParms *given = parameters;
+    Side to, from;
+    size_t unit = 1;
+    TRY(direction_of(&request->direction, given->kind));
+    TRY(read_runtime_side(&to, &unit, given->dstArray, given->dstPtr, given->dstPos));
+    TRY(read_runtime_side(&from, &unit, given->srcArray, given->srcPtr, given->srcPos));
+    Extent box = {given->extent.width * unit, given->extent.height, given->extent.depth};
+    return place_sides(request, &to, &from, box);
 }
 
-static CUresult read_side(void **pointer, Residence *residence, CUmemorytype type, const void *host,
-                          CUdeviceptr device)
+CUresult request_rows(CopyRequest *request, Rows to, Rows from, size_t width, size_t height,
+                      enum cudaMemcpyKind kind)
 {
-    if (type == CU_MEMORYTYPE_ARRAY)
-        return unsupported_with("a CUDA array");
+    TRY(direction_of(&request->direction, kind));
+    return place_sides(request, &(Side){to.array, {to.pointer, to.pitch}, {to.x, to.y}},
+                       &(Side){from.array, {from.pointer, from.pitch}, {from.x, from.y}},
+                       (Extent){width, height, 1});
+}
+
+static CUresult read_driver_side(Side *side, Residence *residence, CUmemorytype type,
+                                 const void *host, CUdeviceptr device, CUarray array)
+{
     if (type < CU_MEMORYTYPE_HOST || type > CU_MEMORYTYPE_UNIFIED)
         return mistake(CUDA_ERROR_INVALID_VALUE, "set srcMemoryType and dstMemoryType",
                        "%s is given the memory type %d", caller()->name, type);
-    *pointer = type == CU_MEMORYTYPE_HOST ? (void *)host : (void *)device;
+    side->memory.ptr = type == CU_MEMORYTYPE_HOST ? (void *)host : (void *)device;
     *residence = type == CU_MEMORYTYPE_HOST     ? ON_HOST
                  : type == CU_MEMORYTYPE_DEVICE ? ON_DEVICE
                                                 : ANYWHERE;
+    if (type == CU_MEMORYTYPE_ARRAY)
+        return handle_resolve(HANDLE_ARRAY, (Handle)array, (void **)&side->array);
     return CUDA_SUCCESS;
 }
 
 CUresult request_driver_3d(CopyRequest *request, const CUDA_MEMCPY3D *parameters)
 {
     const CUDA_MEMCPY3D *given = parameters;
-    struct cudaPitchedPtr to = {.pitch = given->dstPitch, .ysize = given->dstHeight};
-    struct cudaPitchedPtr from = {.pitch = given->srcPitch, .ysize = given->srcHeight};
-    TRY(read_side(&to.ptr, &request->direction.to, given->dstMemoryType, given->dstHost,
-                  given->dstDevice));
-    TRY(read_side(&from.ptr, &request->direction.from, given->srcMemoryType, given->srcHost,
-                  given->srcDevice));
-    request->copy =
-        (Copy){place_in(to, (struct cudaPos){given->dstXInBytes, given->dstY, given->dstZ}),
-               place_in(from, (struct cudaPos){given->srcXInBytes, given->srcY, given->srcZ}),
-               {given->WidthInBytes, given->Height, given->Depth}};
-    return CUDA_SUCCESS;
+    Side to = {.memory = {.pitch = given->dstPitch, .ysize = given->dstHeight},
+               .corner = {given->dstXInBytes, given->dstY, given->dstZ}};
+    Side from = {.memory = {.pitch = given->srcPitch, .ysize = given->srcHeight},
+                 .corner = {given->srcXInBytes, given->srcY, given->srcZ}};
+    TRY(read_driver_side(&to, &request->direction.to, given->dstMemoryType, given->dstHost,
+                         given->dstDevice, given->dstArray));
+    TRY(read_driver_side(&from, &request->direction.from, given->srcMemoryType, given->srcHost,
+                         given->srcDevice, given->srcArray));
+    return place_sides(request, &to, &from,
+                       (Extent){given->WidthInBytes, given->Height, given->Depth});
 }

@@ -1,5 +1,4 @@
-// Calls that ask about a pointer, or give advice on managed memory.
-#include <inttypes.h>
+// Calls that ask about a pointer.
 #include <string.h>
 
 #include "api/call.h"
@@ -134,8 +133,9 @@ static CUresult get_range(uint64_t *start, size_t *size, uint64_t address)
     return CUDA_SUCCESS;
 }
 
-static CUresult get_device_pointer(uint64_t *result, uint64_t address)
+static CUresult get_device_pointer(uint64_t *result, uint64_t address, unsigned flags)
 {
+    TRY(check_flags(flags, 0));
     const Allocation *allocation = known_at(address);
     if (!allocation || !allocation_is_host_visible(allocation))
         return CUDA_ERROR_INVALID_VALUE;
@@ -168,27 +168,6 @@ static CUresult get_symbol_size(size_t *size, const void *symbol)
     return CUDA_SUCCESS;
 }
 
-// Managed memory never moves here, so only the range matters.
-static CUresult advise(uint64_t address, size_t size)
-{
-    const Allocation *allocation = known_at(address);
-    if (!allocation || allocation->kind != ALLOCATION_MANAGED)
-        return mistake(CUDA_ERROR_INVALID_VALUE, "pass memory from cudaMallocManaged",
-                       "%s is given %#" PRIx64 ", which is not managed memory", caller()->name,
-                       address);
-    if (size > allocation->address + allocation->size - address)
-        return mistake(CUDA_ERROR_INVALID_VALUE, "keep the range inside the allocation",
-                       "%s is given %zu bytes at offset %" PRIu64 " of only %" PRIu64,
-                       caller()->name, size, address - allocation->address, allocation->size);
-    return CUDA_SUCCESS;
-}
-
-static CUresult attach(const Stream *stream, uint64_t address, size_t size)
-{
-    (void)stream;
-    return advise(address, size);
-}
-
 const Call pointer_calls[] = {
     CALL("cuPointerGetAttribute", "o", get_attribute, NEEDS_INITIALIZATION),
     CALL("cuPointerGetAttributes", ".oo", get_attributes, NEEDS_INITIALIZATION),
@@ -199,7 +178,5 @@ const Call pointer_calls[] = {
     CALL("cuMemHostGetFlags cudaHostGetFlags", "o", get_host_flags),
     CALL("cudaGetSymbolAddress", "o", get_symbol_address),
     CALL("cudaGetSymbolSize", "o", get_symbol_size),
-    CALL("cuMemAdvise+ cudaMemAdvise+ cuMemPrefetchAsync+ cudaMemPrefetchAsync+", "", advise),
-    CALL("cuStreamAttachMemAsync cudaStreamAttachMemAsync", "s", attach),
     {0},
 };

@@ -1,7 +1,15 @@
 // The functions that device code may call without defining them.
 #pragma once
 
+#include "cpu/print.h"
 #include "cpu/state.h"
+
+enum { MOST_ARGUMENTS = 5 };
+
+// It gets the first 8 bytes of each argument.
+typedef uint64_t Builtin(const Reader *caller, const uint64_t *arguments);
+
+Builtin builtin_allocate, builtin_free;
 
 // For `lanes` of the running strand. A function that is none of them ends the launch as
 // unsupported.

@@ -8,7 +8,7 @@
 #include "device/explain.h"
 #include "device/fault.h"
 
-enum { PITCH_ALIGNMENT = 512 };
+enum { PITCH_ALIGNMENT = 512, REGISTER_FLAGS = 2 * CU_MEMHOSTREGISTER_READ_ONLY - 1 };
 
 static uint64_t device_bytes[MOST_DEVICES];
 static size_t host_visible_count;
@@ -73,9 +73,9 @@ CUresult buffer_allocate_in_stream(uint64_t *address, uint64_t size, Pool *pool,
     context_pop();
     if (!allocation)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    allocation->owner->pool = pool->handle;
+    allocation->owner->pool = stream->capture ? 0 : pool->handle;
     allocation->owner->belongs_to_graph = stream->capture;
-    pool_account(pool->handle, (int64_t)size);
+    pool_account(allocation->owner->pool, (int64_t)size);
     Work work = work_new(WORK_ALLOCATE);
     *address = work.address = allocation->address;
     return stream_submit(stream, work);
@@ -85,8 +85,10 @@ CUresult buffer_register(void *bytes, uint64_t size, unsigned flags)
 {
     uint64_t address = (uint64_t)bytes;
     const Allocation *known = allocation_near(address);
+    TRY(check_flags(flags, REGISTER_FLAGS));
     if (known && allocation_is_host_visible(known))
-        return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+        return known->kind == ALLOCATION_REGISTERED ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED
+                                                    : CUDA_ERROR_INVALID_VALUE;
     if (!size || known || address + size < address || !is_host_mapped(address, size))
         return mistake(CUDA_ERROR_INVALID_VALUE,
                        "register memory that the host has allocated, with its size in bytes",
@@ -104,6 +106,8 @@ void buffer_finish_free(Allocation *allocation, const HostStack *stack)
     Owner *owner = allocation->owner;
     if (owner && owner->belongs_to_graph) {
         byte_set_remove(&allocation->defined, 0, allocation->size);
+        allocation->freed.host = stack;
+        allocation->is_freed = true;
         return;
     }
     if (owner && allocation_is_host_visible(allocation))
@@ -111,6 +115,7 @@ void buffer_finish_free(Allocation *allocation, const HostStack *stack)
     else if (owner)
         device_bytes[owner->context->device] -= allocation->size;
     allocation->owner = NULL;
+    free(owner ? owner->advice : NULL);
     free(owner);
     allocation_free(allocation, (Actor){.host = stack});
     queue_collect();
@@ -118,7 +123,57 @@ void buffer_finish_free(Allocation *allocation, const HostStack *stack)
 
 static bool is_released(const Allocation *allocation)
 {
-    return allocation->is_freed || (allocation->owner && allocation->owner->released);
+    const Owner *owner = allocation->owner;
+    return owner && owner->belongs_to_graph ? false
+                                            : allocation->is_freed || (owner && owner->released);
+}
+
+static Allocation *graph_memory_at(uint64_t address)
+{
+    Allocation *allocation = allocation_near(address);
+    return allocation && allocation->owner && allocation->owner->belongs_to_graph ? allocation
+                                                                                  : NULL;
+}
+
+GraphMemory *buffers_of_graphs(int device)
+{
+    static GraphMemory accounts[MOST_DEVICES];
+    return &accounts[device];
+}
+
+bool buffer_is_launched(uint64_t address)
+{
+    return graph_memory_at(address) && graph_memory_at(address)->owner->is_launched;
+}
+
+void buffer_set_launched(uint64_t address, bool is_launched)
+{
+    Allocation *allocation = graph_memory_at(address);
+    if (!allocation || allocation->owner->is_launched == is_launched)
+        return;
+    allocation->owner->is_launched = is_launched;
+    GraphMemory *account = buffers_of_graphs(allocation->owner->context->device);
+    account->bytes += is_launched ? allocation->size : -allocation->size;
+    account->most_bytes = GREATER(account->most_bytes, account->bytes);
+}
+
+// Makes it ordinary memory that has not been freed.
+static void take_from_graph(Allocation *allocation)
+{
+    buffer_set_launched(allocation->address, false);
+    allocation->owner->belongs_to_graph = false;
+    allocation->is_freed = false;
+}
+
+void buffer_leave_graph(uint64_t address)
+{
+    Allocation *allocation = graph_memory_at(address);
+    if (!allocation)
+        return;
+    bool is_in_use = allocation->owner->is_launched;
+    take_from_graph(allocation);
+    if (!is_in_use)
+        buffer_finish_free(allocation, allocation->freed.host);
 }
 
 // Checks that `address` is the start of a live allocation of one of two kinds, and marks it.
@@ -128,11 +183,13 @@ static CUresult release(uint64_t address, AllocationKind kind, AllocationKind ot
     Allocation *allocation = *released = allocation_near(address);
     if (!allocation || is_released(allocation) || allocation->address != address ||
         (allocation->kind != kind && allocation->kind != other_kind) || !allocation->owner ||
-        allocation->owner->is_variable) {
+        allocation->owner->is_variable ||
+        (allocation->owner->belongs_to_graph && !allocation->owner->is_launched)) {
         explain_invalid_free(allocation, address);
         return kind == ALLOCATION_REGISTERED && !allocation ? CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED
                                                             : CUDA_ERROR_INVALID_VALUE;
     }
+    buffer_set_launched(address, false);
     if (!allocation->owner->belongs_to_graph) {
         allocation->owner->released = caller_stack();
         pool_account(allocation->owner->pool, -(int64_t)allocation->size);
@@ -175,10 +232,12 @@ CUresult buffer_free_in_stream(uint64_t address, Stream *stream)
 {
     if (!address)
         return CUDA_SUCCESS;
-    Allocation *allocation = buffer_at(address);
-    if (stream->capture && allocation && allocation->owner && !allocation->owner->belongs_to_graph)
-        return unsupported_with("a captured stream and memory from outside the graph");
-    TRY(release(address, ALLOCATION_DEVICE, ALLOCATION_DEVICE, &allocation));
+    Allocation *allocation = graph_memory_at(address);
+    if (!stream->capture)
+        TRY(release(address, ALLOCATION_DEVICE, ALLOCATION_DEVICE, &allocation));
+    else if (!allocation || allocation->address != address)
+        return mistake(CUDA_ERROR_INVALID_VALUE, "free other memory outside the capture",
+                       "%s is captured with memory that no graph allocates", caller()->name);
     Work work = work_new(WORK_FREE);
     work.address = address;
     return stream_submit(stream, work);
@@ -191,7 +250,7 @@ static void free_if_in(Allocation *allocation, void *context)
         return;
     if (!owner->released)
         pool_account(owner->pool, -(int64_t)allocation->size);
-    owner->belongs_to_graph = false;
+    take_from_graph(allocation);
     buffer_finish_free(allocation, caller_stack());
 }
 

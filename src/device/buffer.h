@@ -11,7 +11,9 @@ typedef struct AllocationOwner {
     Handle pool;
     const HostStack *released; // set once the host has freed it, even if its stream has not yet
     bool belongs_to_graph;     // every launch of the graph allocates it anew, at one address
-    bool is_variable;
+    bool is_launched;          // then: a launch has allocated it, and no free has been submitted
+    bool is_variable, is_array;
+    struct PageAdvice *advice; // on managed memory, or NULL
 } Owner;
 
 // In the current context. NULL if the device is full.
@@ -33,6 +35,19 @@ CUresult buffer_free_in_stream(uint64_t address, Stream *stream);
 // Frees it without any check or wait.
 void buffer_finish_free(Allocation *allocation, const HostStack *stack);
 void buffers_free(Context *context);
+
+// The memory of graphs. Between a free and the next launch it counts as freed, but keeps its
+// address. The first tells it that an allocation or a free is submitted, the last that no graph is
+// left to allocate it.
+void buffer_set_launched(uint64_t address, bool is_launched);
+bool buffer_is_launched(uint64_t address);
+void buffer_leave_graph(uint64_t address);
+
+typedef struct {
+    uint64_t bytes, most_bytes;
+} GraphMemory;
+
+GraphMemory *buffers_of_graphs(int device);
 
 // The allocation that holds `address`, unless the host has freed it; or NULL.
 Allocation *buffer_at(uint64_t address);

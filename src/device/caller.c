@@ -62,3 +62,11 @@ CUresult unsupported_with(const char *feature)
                        caller()->name, feature);
     return CUDA_ERROR_NOT_SUPPORTED;
 }
+
+CUresult check_flags(unsigned flags, unsigned known)
+{
+    if (!(flags & ~known))
+        return CUDA_SUCCESS;
+    return mistake(CUDA_ERROR_INVALID_VALUE, "pass only the flags that belong to this call",
+                   "%s is given the invalid flags %#x", caller()->name, flags);
+}

@@ -38,6 +38,8 @@ const char *error_name(int error, bool of_runtime);
 // mistakes: they only return their error.
 CUresult mistake(CUresult error, const char *help, const char *format, ...) PRINTF_LIKE(3, 4);
 
+CUresult check_flags(unsigned flags, unsigned known);
+
 // Reports that this call cannot be served with `feature`, and returns "not supported".
 CUresult unsupported_with(const char *feature);
 

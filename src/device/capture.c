@@ -19,8 +19,23 @@ static void join(Capture *capture, Stream *stream)
     LIST_ADD(&capture->streams, stream);
 }
 
-CUresult capture_begin(Stream *stream, Graph *graph, const Nodes *dependencies)
+CUstreamCaptureMode *capture_thread_mode(void)
 {
+    static _Thread_local CUstreamCaptureMode mode;
+    return &mode;
+}
+
+static bool is_of_this_thread(const Capture *capture)
+{
+    return capture->thread == capture_thread_mode();
+}
+
+CUresult capture_begin(Stream *stream, Graph *graph, const Nodes *dependencies,
+                       CUstreamCaptureMode mode)
+{
+    if ((unsigned)mode > CU_STREAM_CAPTURE_MODE_RELAXED)
+        return mistake(CUDA_ERROR_INVALID_VALUE, "pass a cudaStreamCaptureMode",
+                       "%s is given the mode %d", caller()->name, mode);
     if (stream->kind == STREAM_LEGACY)
         return mistake(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
                        "capture a stream that you created, or cudaStreamPerThread",
@@ -29,7 +44,8 @@ CUresult capture_begin(Stream *stream, Graph *graph, const Nodes *dependencies)
         return mistake(CUDA_ERROR_ILLEGAL_STATE, "end the first capture before you begin another",
                        "%s is given a stream that is being captured", caller()->name);
     Capture *capture = NEW(Capture);
-    *capture = (Capture){++last_id, graph ? graph : graph_new(), stream, .owns_graph = !graph};
+    *capture = (Capture){++last_id,    graph ? graph : graph_new(),     stream,
+                         .mode = mode, .thread = capture_thread_mode(), .owns_graph = !graph};
     LIST_ADD(&captures, capture);
     join(capture, stream);
     add_all(&stream->frontier, dependencies);
@@ -75,11 +91,17 @@ static bool is_joined(const Capture *capture)
 CUresult capture_end(Stream *stream, Handle *graph)
 {
     Capture *capture = stream->capture;
+    if (capture && capture->origin != stream)
+        capture->is_invalidated = true;
     if (!capture || capture->origin != stream)
         return mistake(capture ? CUDA_ERROR_STREAM_CAPTURE_UNMATCHED : CUDA_ERROR_ILLEGAL_STATE,
                        "end a capture in the stream where it began",
                        "%s is given a stream in which no capture began", caller()->name);
     CUresult error = capture->is_invalidated ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
+    if (capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED && !is_of_this_thread(capture))
+        error = mistake(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD,
+                        "end it on the same thread, or begin it with cudaStreamCaptureModeRelaxed",
+                        "%s is called on another thread than the capture began on", caller()->name);
     if (error == CUDA_SUCCESS && !is_joined(capture))
         error =
             mistake(CUDA_ERROR_STREAM_CAPTURE_UNJOINED,
@@ -143,23 +165,41 @@ CUresult capture_record(Stream *stream, Event *event, bool is_external)
     return CUDA_SUCCESS;
 }
 
+static Capture *capture_of(const Event *event)
+{
+    FOR_EACH_ITEM(active, &captures)
+        if ((*active)->id == event->capture)
+            return *active;
+    return NULL;
+}
+
+CUresult capture_check_event(const Event *event)
+{
+    const char *help =
+        "use an event that is recorded outside the capture, after the graph's launch";
+    const char *how = "is given an event that was last recorded while its stream was captured";
+    if (capture_of(event))
+        return invalidate(capture_of(event), CUDA_ERROR_CAPTURED_EVENT, help, how);
+    return event->capture ? mistake(CUDA_ERROR_INVALID_VALUE, help, "%s %s", caller()->name, how)
+                          : CUDA_SUCCESS;
+}
+
 CUresult capture_await(Stream *stream, Event *event, bool is_external)
 {
     if (stream->capture && is_external)
         return capture_action(
             stream, (Action){.type = CU_GRAPH_NODE_TYPE_WAIT_EVENT, .event = event->handle});
-    Capture *source = NULL;
-    FOR_EACH_ITEM(active, &captures)
-        if ((*active)->id == event->capture)
-            source = *active;
+    Capture *source = capture_of(event);
     if (!source && stream->capture && event->is_recorded && !event->capture)
         return invalidate(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION,
                           "wait before the capture begins, or pass cudaEventWaitExternal",
                           "makes a captured stream wait for work from outside the capture");
     if (!source)
-        return CUDA_SUCCESS;
+        return capture_check_event(event);
     if (stream->kind == STREAM_LEGACY || (stream->capture && stream->capture != source))
-        return invalidate(source, CUDA_ERROR_STREAM_CAPTURE_MERGE,
+        return invalidate(source,
+                          stream->capture ? CUDA_ERROR_STREAM_CAPTURE_MERGE
+                                          : CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
                           "fork a capture only into created streams that are not captured already",
                           "would draw the default stream or another capture into a capture");
     if (!stream->capture)
@@ -178,12 +218,32 @@ static Capture *capture_in(const Context *context, bool of_blocking_stream)
     return NULL;
 }
 
+CUresult capture_check_unsafe(void)
+{
+    CUstreamCaptureMode mode = *capture_thread_mode();
+    for (size_t at = 0; mode != CU_STREAM_CAPTURE_MODE_RELAXED && at < captures.count; at++) {
+        Capture *capture = captures.items[at];
+        bool is_global = capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL && mode == capture->mode;
+        if (is_global ||
+            (is_of_this_thread(capture) && capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED))
+            return invalidate(capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+                              "allocate, free and wait outside the capture, or use cudaMallocAsync "
+                              "and cudaFreeAsync in it",
+                              "is not allowed while a stream is being captured");
+    }
+    return CUDA_SUCCESS;
+}
+
+bool capture_blocks_stream(const Stream *stream)
+{
+    return stream->kind == STREAM_LEGACY && capture_in(stream->context, true);
+}
+
 CUresult capture_check_implicit_order(const Stream *stream)
 {
-    Capture *capture = stream->kind == STREAM_LEGACY ? capture_in(stream->context, true) : NULL;
-    if (!capture)
+    if (!capture_blocks_stream(stream))
         return CUDA_SUCCESS;
-    return invalidate(capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+    return invalidate(capture_in(stream->context, true), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
                       "pass the captured stream to every launch, and use the asynchronous copies",
                       "uses the default stream while another stream is being captured");
 }

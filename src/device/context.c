@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/settings.h"
+#include "device/array.h"
 #include "device/buffer.h"
 #include "device/event.h"
 #include "device/module.h"
@@ -15,9 +16,8 @@ enum { DEEPEST_STACK = 256 };
 
 static const size_t default_limits[CU_LIMIT_MAX] = {
     [CU_LIMIT_STACK_SIZE] = 1024,
-    [CU_LIMIT_PRINTF_FIFO_SIZE] = 1 << 20,
+    [CU_LIMIT_PRINTF_FIFO_SIZE] = 8448 << 10,
     [CU_LIMIT_MALLOC_HEAP_SIZE] = 8 << 20,
-    [CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH] = 2,
     [CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT] = 2048,
     [CU_LIMIT_MAX_L2_FETCH_GRANULARITY] = 64,
 };
@@ -76,6 +76,7 @@ CUresult context_destroy(Context *context)
     events_destroy(context);
     streams_destroy(context);
     modules_leave(context);
+    arrays_destroy(context);
     buffers_free(context);
     context->is_active = false;
     context->sticky_error = CUDA_SUCCESS;

@@ -2,6 +2,7 @@
 #include "device/copy.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "device/buffer.h"
 #include "device/explain.h"
@@ -31,8 +32,9 @@ static uint64_t span_of(Place place, Extent extent)
 static CUresult check_pitch(Place place, Extent extent, const char *side)
 {
     bool has_rows = extent.height > 1 || extent.depth > 1;
-    if (has_rows && extent.width > place.pitch)
-        return mistake(runtime_or_driver(RUNTIME_INVALID_PITCH, CUDA_ERROR_INVALID_VALUE),
+    bool has_own_error = has_rows && caller()->runtime && strstr(caller()->name, "Memcpy");
+    if ((has_rows || (place.pitch && caller()->runtime)) && extent.width > place.pitch)
+        return mistake(has_own_error ? (CUresult)RUNTIME_INVALID_PITCH : CUDA_ERROR_INVALID_VALUE,
                        "give the width and the pitch in bytes; the pitch is the distance from one "
                        "row to the next, and at least the width",
                        "%s is given rows of %" PRIu64 " bytes, but the %s's pitch is only %" PRIu64,

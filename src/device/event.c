@@ -53,8 +53,20 @@ void event_record_after(Event *event, WorkClock *clock)
     event->capture = 0;
 }
 
+// Recording and waiting have one flag, with one value.
+static CUresult check_external(const Stream *stream, unsigned flags)
+{
+    if (!flags || (flags == CU_EVENT_WAIT_EXTERNAL && stream->capture))
+        return CUDA_SUCCESS;
+    return mistake(flags == CU_EVENT_WAIT_EXTERNAL ? CUDA_ERROR_ILLEGAL_STATE
+                                                   : CUDA_ERROR_INVALID_VALUE,
+                   "pass 0 as the flags, or the external flag while the stream is being captured",
+                   "%s is given the invalid flags %#x", caller()->name, flags);
+}
+
 CUresult event_record(Event *event, Stream *stream, unsigned flags)
 {
+    TRY(check_external(stream, flags));
     if (event->context != stream->context)
         return mistake(CUDA_ERROR_INVALID_HANDLE,
                        "create the event while the stream's device is the current one",
@@ -71,9 +83,7 @@ CUresult event_record(Event *event, Stream *stream, unsigned flags)
 
 CUresult event_await_in_stream(Stream *stream, Event *event, unsigned flags)
 {
-    if (flags & ~(unsigned)CU_EVENT_WAIT_EXTERNAL)
-        return mistake(CUDA_ERROR_INVALID_VALUE, "pass 0 as the flags",
-                       "%s is given the invalid flags %#x", caller()->name, flags);
+    TRY(check_external(stream, flags));
     if (stream->capture || event->capture)
         return capture_await(stream, event, flags);
     work_clock_join(stream_begin(stream), &event->clock);
@@ -81,20 +91,10 @@ CUresult event_await_in_stream(Stream *stream, Event *event, unsigned flags)
     return CUDA_SUCCESS;
 }
 
-static CUresult check_not_captured(const Event *event)
-{
-    if (!event->capture)
-        return CUDA_SUCCESS;
-    return mistake(
-        CUDA_ERROR_CAPTURED_EVENT,
-        "wait for an event that is recorded outside the capture, after the graph's launch",
-        "%s is given an event that was last recorded while its stream was captured",
-        caller()->name);
-}
-
 CUresult event_synchronize(Event *event)
 {
-    TRY(check_not_captured(event));
+    TRY(capture_check_event(event));
+    TRY(capture_check_unsafe());
     Context *context = event->context;
     queue_synchronize(&event->clock);
     return context->sticky_error;
@@ -102,7 +102,8 @@ CUresult event_synchronize(Event *event)
 
 CUresult event_query(Event *event)
 {
-    TRY(check_not_captured(event));
+    TRY(capture_check_event(event));
+    TRY(capture_check_unsafe());
     return queue_query(&event->clock) ? event->context->sticky_error : CUDA_ERROR_NOT_READY;
 }
 

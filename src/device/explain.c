@@ -197,6 +197,16 @@ void explain_host_access(const Allocation *allocation, uint64_t address, bool is
     report_finding(finding);
 }
 
+void explain_late_transfer(const Work *work, const Allocation *freed, bool is_written)
+{
+    Finding *finding = start(FINDING_USE_AFTER_FREE, is_written ? "write" : "read", work->stack,
+                             freed, freed->address, freed->size);
+    finding->message = finding_text(finding, "%s %s %s that has been freed", work->call,
+                                    is_written ? "writes" : "reads", finding->subject.description);
+    finding->help = "free the memory after its last use; in a graph, make the free depend on it";
+    report_finding(finding);
+}
+
 void explain_leak(const Allocation *allocation)
 {
     Finding *finding = finding_new(FINDING_LEAK);
@@ -204,7 +214,9 @@ void explain_leak(const Allocation *allocation)
     finding->subject =
         (Subject){describe_allocation(finding, allocation), allocation->size, 0, allocation->size};
     finding->message = finding_text(finding, "%s is never freed", finding->subject.description);
+    bool is_array = allocation->owner && allocation->owner->is_array;
     finding->help = finding_text(finding, "%s on every path, early returns included",
-                                 free_helps[allocation->kind]);
+                                 is_array ? "free an array with cudaFreeArray (cuArrayDestroy)"
+                                          : free_helps[allocation->kind]);
     report_finding(finding);
 }

@@ -20,4 +20,7 @@ void explain_undefined_copy(const struct Work *copy, const Allocation *allocatio
 void explain_host_access(const Allocation *allocation, uint64_t address, bool is_write,
                          const HostStack *stack);
 
+// A copy or a fill finds its memory freed when its turn comes.
+void explain_late_transfer(const struct Work *work, const Allocation *freed, bool is_written);
+
 void explain_leak(const Allocation *allocation);

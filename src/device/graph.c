@@ -23,8 +23,10 @@ void action_release(Action *action)
 
 static Action duplicate(const Action *action)
 {
-    return (Action){action->type, work_duplicate(&action->work),
-                    action->child ? graph_clone(action->child) : NULL, action->event};
+    Action twin = *action;
+    twin.work = work_duplicate(&action->work);
+    twin.child = action->child ? graph_clone(action->child) : NULL;
+    return twin;
 }
 
 static void set_action(Node *node, Action action)
@@ -42,7 +44,7 @@ Graph *graph_new(void)
     return graph;
 }
 
-Node *graph_add(Graph *graph, Action action, const Nodes *dependencies)
+static Node *add_node(Graph *graph, Action action, const Nodes *dependencies)
 {
     Node *node = NEW(Node);
     *node = (Node){handle_open(HANDLE_NODE, node), .graph = graph, .index = graph->nodes.count};
@@ -53,12 +55,20 @@ Node *graph_add(Graph *graph, Action action, const Nodes *dependencies)
     return node;
 }
 
+Node *graph_add(Graph *graph, Action action, const Nodes *dependencies)
+{
+    if (action.work.kind == WORK_ALLOCATE)
+        references_add(&graph->references, retained_new((Retained){.memory = action.work.address}));
+    return add_node(graph, action, dependencies);
+}
+
 Graph *graph_clone(const Graph *graph)
 {
     Graph *clone = graph_new();
+    references_add_all(&clone->references, &graph->references);
     for (size_t at = 0; at < graph->nodes.count; at++) {
         const Node *node = graph->nodes.items[at];
-        graph_add(clone, duplicate(&node->action), &(Nodes){0})->original = node->handle;
+        add_node(clone, duplicate(&node->action), &(Nodes){0})->original = node->handle;
     }
     for (size_t at = 0; at < graph->nodes.count; at++)
         FOR_EACH_ITEM(from, &graph->nodes.items[at]->dependencies)
@@ -82,6 +92,8 @@ void graph_free(Graph *graph)
     handle_close(graph->handle);
     LIST_FREE(&graph->nodes);
     LIST_FREE(&graph->last_launch);
+    references_release(&graph->references);
+    free(graph->handles);
     free(graph);
 }
 
@@ -180,5 +192,9 @@ CUgraphExecUpdateResult graph_update(Graph *executable, const Graph *graph, Hand
     }
     for (size_t at = 0; at < graph->nodes.count; at++)
         set_action(executable->nodes.items[at], duplicate(&graph->nodes.items[at]->action));
+    References old = executable->references;
+    executable->references = (References){0};
+    references_add_all(&executable->references, &graph->references);
+    references_release(&old);
     return CU_GRAPH_EXEC_UPDATE_SUCCESS;
 }

@@ -1,11 +1,14 @@
 // Graphs of work. An executable graph is a copy of one.
 #pragma once
 
+#include "device/retained.h"
 #include "device/stream.h"
 
 typedef struct Graph {
     Handle handle;
     Nodes nodes;
+    References references;
+    Handle *handles;       // of the bodies of a conditional node, for the program to read
     bool is_part;          // of a node in another graph, which owns it
     WorkClock last_launch; // of an executable graph, whose launches never overlap
     uint64_t flags;        // likewise
@@ -15,8 +18,10 @@ typedef struct Graph {
 typedef struct {
     CUgraphNodeType type;
     Work work;
-    Graph *child;
+    Graph *child; // of a conditional node: a child graph node for each of its bodies
     Handle event;
+    uint64_t condition; // its address
+    CUgraphConditionalNodeType condition_type;
 } Action;
 
 typedef struct Node {

@@ -1,8 +1,10 @@
 // Instantiating and launching graphs. Each node is ordered after its dependencies and nothing else,
 // so a missing edge shows as a race.
+#include "device/buffer.h"
 #include "device/capture.h"
 #include "device/copy.h"
 #include "device/launch.h"
+#include "memory/condition.h"
 
 // Puts every node after its dependencies, and otherwise keeps the order of creation. False if there
 // is a cycle.
@@ -61,11 +63,22 @@ static CUresult check_graph(const Graph *graph)
             continue;
         if (action->child)
             TRY(check_graph(action->child));
+        if (action->condition && !condition_find(action->condition))
+            return mistake(CUDA_ERROR_INVALID_VALUE, "create it for the graph that has the node",
+                           "%s is given a graph whose condition has been destroyed",
+                           caller()->name);
         if (action->event)
             TRY(handle_resolve(HANDLE_EVENT, action->event, &event));
         if (action->work.kind == WORK_LAUNCH && !launch_is_loaded(&action->work))
             return mistake(CUDA_ERROR_INVALID_VALUE, "keep a module for as long as a graph uses it",
                            "%s is given a graph whose kernel has been unloaded", caller()->name);
+        if (action->work.kind == WORK_ALLOCATE && buffer_is_launched(action->work.address) &&
+            !(graph->flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH))
+            return mistake(
+                CUDA_ERROR_INVALID_VALUE,
+                "free it first, or instantiate with cudaGraphInstantiateFlagAutoFreeOnLaunch",
+                "%s is given a graph whose memory from its last launch has not been freed",
+                caller()->name);
         TRY(copy_check_again(&action->work));
     }
     return CUDA_SUCCESS;
@@ -73,10 +86,45 @@ static CUresult check_graph(const Graph *graph)
 
 static void submit_graph(const Graph *graph, WorkClock *clock, Context *context);
 
+// What to submit next depends on the value, so the call waits for it. That orders nothing.
+static uint32_t *condition_at(uint64_t address)
+{
+    queue_finish();
+    return (uint32_t *)allocation_near(address)->bytes;
+}
+
+static void submit_conditional(const Action *action, WorkClock *clock, Context *context)
+{
+    const Nodes *bodies = &action->child->nodes;
+    CUgraphConditionalNodeType type = action->condition_type;
+    do {
+        uint32_t value = *condition_at(action->condition);
+        uint32_t chosen = type == CU_GRAPH_COND_TYPE_SWITCH ? value : !value;
+        if (chosen >= bodies->count || context->sticky_error != CUDA_SUCCESS)
+            return;
+        submit_graph(bodies->items[chosen]->action.child, clock, context);
+    } while (type == CU_GRAPH_COND_TYPE_WHILE);
+}
+
+// Once a launch, also for the conditions that belong to a loop's body.
+static void assign_defaults(const Graph *graph)
+{
+    for (size_t at = 0; at < graph->references.count; at++) {
+        const Retained *retained = graph->references.items[at];
+        if (retained->has_default)
+            *condition_at(retained->condition) = retained->default_value;
+    }
+    for (size_t at = 0; at < graph->nodes.count; at++)
+        if (graph->nodes.items[at]->action.child)
+            assign_defaults(graph->nodes.items[at]->action.child);
+}
+
 static void submit_action(const Action *action, WorkClock *clock, Context *context)
 {
     Event *event = handle_object(HANDLE_EVENT, action->event);
-    if (action->child) {
+    if (action->condition) {
+        submit_conditional(action, clock, context);
+    } else if (action->child) {
         submit_graph(action->child, clock, context);
     } else if (action->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD) {
         event_record_after(event, clock);
@@ -86,6 +134,8 @@ static void submit_action(const Action *action, WorkClock *clock, Context *conte
         Work work = work_duplicate(&action->work);
         if (work.kind == WORK_LAUNCH)
             launch_count(&work);
+        if (work.kind == WORK_ALLOCATE || work.kind == WORK_FREE)
+            buffer_set_launched(work.address, work.kind == WORK_ALLOCATE);
         submit_after(clock, context, STREAM_GRAPH_BRANCH, work);
     }
 }
@@ -118,6 +168,7 @@ CUresult graph_launch(Graph *executable, Stream *stream)
             stream, (Action){.type = CU_GRAPH_NODE_TYPE_GRAPH, .child = graph_clone(executable)});
     TRY(capture_check_implicit_order(stream));
     TRY(check_graph(executable));
+    assign_defaults(executable);
     WorkClock *clock = stream_begin(stream);
     work_clock_join(clock, &executable->last_launch);
     submit_graph(executable, clock, stream->context);

@@ -17,6 +17,9 @@ static const char *const kind_names[HANDLE_KIND_COUNT] = {
     [HANDLE_MODULE] = "module",
     [HANDLE_KERNEL] = "kernel",
     [HANDLE_LINKER] = "link state",
+    [HANDLE_ARRAY] = "CUDA array",
+    [HANDLE_MIPMAPPED_ARRAY] = "mipmapped array",
+    [HANDLE_USER_OBJECT] = "user object",
     [HANDLE_POOL] = "memory pool",
     [HANDLE_GRAPH] = "graph",
     [HANDLE_NODE] = "graph node",
@@ -54,9 +57,9 @@ CUresult handle_resolve(HandleKind kind, Handle handle, void **object)
     *object = handle_object(kind, handle);
     if (*object)
         return CUDA_SUCCESS;
-    CUresult error = kind == HANDLE_CONTEXT ? CUDA_ERROR_INVALID_CONTEXT
-                     : kind < HANDLE_POOL   ? CUDA_ERROR_INVALID_HANDLE
-                                            : CUDA_ERROR_INVALID_VALUE;
+    CUresult error = kind < HANDLE_POOL ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
+    if (kind == HANDLE_CONTEXT)
+        error = handle ? CUDA_ERROR_INVALID_CONTEXT : CUDA_ERROR_INVALID_VALUE;
     if ((handle - FIRST_HANDLE) >> 8 < issued && kind_of(handle) == kind)
         return mistake(error,
                        "destroy it only after its last use, and only once; resetting the device or "

@@ -123,7 +123,7 @@ CUresult kernel_occupancy(int *blocks, Kernel *kernel, int threads, size_t dynam
         return CUDA_ERROR_INVALID_VALUE;
     int most_shared =
         kernel_attribute(kernel, reach, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
-    bool can_run = threads <= most_threads(function) && dynamic_shared_size <= (size_t)most_shared;
+    bool can_run = dynamic_shared_size <= (size_t)most_shared;
     uint64_t shared_size = reach->static_shared_size + dynamic_shared_size;
     *blocks = can_run ? (int)model_resident_blocks((uint64_t)threads, shared_size) : 0;
     return CUDA_SUCCESS;

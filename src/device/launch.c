@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "device/capture.h"
 #include "device/kernel.h"
 #include "device/shape.h"
 #include "report/channel.h"
@@ -198,7 +199,10 @@ CUresult launch_submit(const LaunchRequest *request, Stream *stream)
     if (request->event)
         return unsupported_with("an event among the launch's attributes");
     Work work;
-    TRY(launch_prepare(&work, request));
+    CUresult error = launch_prepare(&work, request);
+    if (error != CUDA_SUCCESS && stream->capture)
+        stream->capture->is_invalidated = true;
+    TRY(error);
     if (!stream->capture)
         launch_count(&work);
     return stream_submit(stream, work);

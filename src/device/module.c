@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "cpu/children.h"
 #include "base/file.h"
 #include "base/settings.h"
 #include "device/history.h"
@@ -69,6 +70,11 @@ static CUresult parse(const Image *image, PtxModule **ptx)
     PtxError error;
     *ptx = ptx_module_parse(units, image->unit_count, &error);
     free(units);
+    for (uint32_t at = 0; *ptx && at < (*ptx)->function_count; at++) {
+        PtxFunction *function = (*ptx)->functions[at];
+        if (strncmp(function->name, DEVICE_RUNTIME_PREFIX, strlen(DEVICE_RUNTIME_PREFIX)) == 0)
+            function->is_defined = false;
+    }
     return *ptx ? CUDA_SUCCESS : refuse_ptx(&error);
 }
 

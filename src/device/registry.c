@@ -57,7 +57,8 @@ CUresult registry_find_kernel(uint64_t name, Kernel **kernel)
         return CUDA_SUCCESS;
     if (!caller()->runtime)
         return handle_resolve(HANDLE_KERNEL, name, (void **)kernel);
-    return mistake((CUresult)RUNTIME_INVALID_DEVICE_FUNCTION,
+    return mistake(name && caller()->runtime >= 13 ? CUDA_ERROR_INVALID_HANDLE
+                                                   : (CUresult)RUNTIME_INVALID_DEVICE_FUNCTION,
                    "pass a __global__ function, by its name or its address on the host",
                    "%s is given something that is no kernel", caller()->name);
 }

@@ -6,6 +6,8 @@
 CUresult shape_check(const char *name, Dim3 grid, Dim3 block)
 {
     CUresult error = runtime_or_driver(RUNTIME_INVALID_CONFIGURATION, CUDA_ERROR_INVALID_VALUE);
+    if (caller()->runtime >= 13) // which no longer checks this itself
+        error = CUDA_ERROR_INVALID_VALUE;
     Dim3 most_blocks = {LIMIT(MAX_GRID_DIM_X), LIMIT(MAX_GRID_DIM_Y), LIMIT(MAX_GRID_DIM_Z)};
     Dim3 most_threads = {LIMIT(MAX_BLOCK_DIM_X), LIMIT(MAX_BLOCK_DIM_Y), LIMIT(MAX_BLOCK_DIM_Z)};
     if (!grid.x || !grid.y || !grid.z)

@@ -194,6 +194,7 @@ static const WorkClock *work_of(Stream *stream)
 CUresult stream_synchronize(Stream *stream)
 {
     TRY(capture_check_wait(stream));
+    TRY(capture_check_unsafe());
     Context *context = stream->context;
     queue_synchronize(work_of(stream));
     return context->sticky_error;
@@ -202,6 +203,7 @@ CUresult stream_synchronize(Stream *stream)
 CUresult stream_query(Stream *stream)
 {
     TRY(capture_check_wait(stream));
+    TRY(capture_check_unsafe());
     Context *context = stream->context;
     return queue_query(work_of(stream)) ? context->sticky_error : CUDA_ERROR_NOT_READY;
 }

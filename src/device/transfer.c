@@ -24,7 +24,7 @@ static End end_at(Place place, Footprint *footprint, TouchKind kind)
     return end;
 }
 
-// Only if another thread has reset the device since the work was checked.
+// Only if another thread has reset the device since the work was checked, or a graph has freed it.
 static bool is_gone(const End *end)
 {
     return end->allocation && end->allocation->is_freed;
@@ -103,8 +103,10 @@ void transfer_copy(const Work *work, Footprint *footprint)
 {
     End to = end_at(work->copy.to, footprint, TOUCH_WRITE);
     End from = end_at(work->copy.from, footprint, TOUCH_READ);
-    if (is_gone(&to) || is_gone(&from))
+    if (is_gone(&to) || is_gone(&from)) {
+        explain_late_transfer(work, is_gone(&to) ? to.allocation : from.allocation, is_gone(&to));
         return;
+    }
     bool reaches_host = !to.allocation || to.allocation->kind == ALLOCATION_PINNED ||
                         to.allocation->kind == ALLOCATION_REGISTERED;
     if (reaches_host && tracks_definedness(&from) && settings()->check_init &&
@@ -132,9 +134,12 @@ static void fill_row(uint8_t *bytes, uint64_t width, uint32_t value, unsigned el
         memcpy(bytes + done, bytes, LESSER(done, width - done));
 }
 
-void transfer_fill(const Fill *fill, Footprint *footprint)
+void transfer_fill(const Work *work, Footprint *footprint)
 {
+    const Fill *fill = &work->fill;
     End to = end_at(fill->to, footprint, TOUCH_WRITE);
+    if (is_gone(&to))
+        explain_late_transfer(work, to.allocation, true);
     if (!to.allocation || is_gone(&to))
         return;
     Extent extent = fill->extent;

@@ -5,7 +5,7 @@
 
 // No launch may be running. The footprint may be NULL.
 void transfer_copy(const Work *work, Footprint *footprint);
-void transfer_fill(const Fill *fill, Footprint *footprint);
+void transfer_fill(const Work *work, Footprint *footprint);
 
 // Between places in ordinary host memory.
 void transfer_plain(Copy copy);

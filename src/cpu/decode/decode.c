@@ -1,6 +1,7 @@
 // Turns a function's instructions into ops, in the order in which lanes reconverge.
 #include <string.h>
 
+#include "cpu/bulk/bulk.h"
 #include "cpu/compute/compute.h"
 #include "cpu/control.h"
 #include "cpu/decode/decoder.h"
@@ -9,6 +10,7 @@
 #include "cpu/memory/local.h"
 #include "cpu/memory/trail.h"
 #include "cpu/specials.h"
+#include "cpu/texture/texture.h"
 
 static OpInfo *new_info(Decoder *decoder, const PtxInstruction *instruction, uint32_t index)
 {
@@ -198,7 +200,7 @@ static void add_with_trail(Decoder *decoder, Op op, const OpInfo *info)
 {
     const PtxInstruction *instruction = info->detail.instruction;
     const Operand *operands = info->detail.operands;
-    const Operand *input = trail_input(decoder->program, decoder->code, &info->detail);
+    const Operand *input = trail_input(decoder->code, &info->detail);
     bool is_load = instruction->opcode == PTX_LD;
     if (input) {
         Op before = helper_op(decoder, info->instruction, trail_note_input);
@@ -211,7 +213,9 @@ static void add_with_trail(Decoder *decoder, Op op, const OpInfo *info)
         if (!trail_wants(decoder->code, &operands[at]))
             continue;
         Op after = helper_op(decoder, info->instruction, trail_note_result);
-        memcpy(after.slots, (Slot[]){operands[at].slot, operands[at].width, at}, 3 * sizeof(Slot));
+        Slot slots[] = {operands[at].slot, operands[at].width, at,
+                        instruction->spaces[0] == PTX_SPACE_LOCAL};
+        memcpy(after.slots, slots, sizeof slots);
         after.offset = is_load ? op.offset + (int64_t)at * op.access->element_size : 0;
         add_guard(decoder, &after, instruction->guard, instruction->guard_negated, false);
         LIST_ADD(&decoder->ops, after);
@@ -226,8 +230,9 @@ static Handler *choose_compute(Decoder *decoder, Op *op, OpInfo *info)
 
 static Handler *choose_hint(Decoder *decoder, Op *op, OpInfo *info)
 {
-    (void)decoder, (void)op, (void)info;
-    return control_nothing;
+    (void)decoder, (void)op;
+    return info->detail.instruction->opcode == PTX_CREATEPOLICY ? bulk_create_policy
+                                                                : control_nothing;
 }
 
 static const struct {
@@ -240,7 +245,7 @@ static const struct {
     [PTX_EXCHANGES] = {choose_exchange, true},
     [PTX_ORDERS] = {choose_order, true},
     [PTX_MULTIPLIES_MATRICES] = {choose_matrix, true},
-    [PTX_SAMPLES] = {NULL},
+    [PTX_SAMPLES] = {choose_texture},
     [PTX_HINTS] = {choose_hint},
 };
 

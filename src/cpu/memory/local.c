@@ -67,13 +67,18 @@ void local_write_lane(Worker *worker, const Request *request, Frame *frame, uint
     }
 }
 
+void local_get_bytes(void *bytes, size_t size, const Frame *frame, const PtxVariable *variable,
+                     unsigned lane)
+{
+    uint32_t offset = frame->code->local_offset_of[variable->index];
+    for (uint32_t at = 0; at < LESSER(variable->size, size); at++)
+        ((uint8_t *)bytes)[at] = *byte_at(frame->local, offset + at, lane);
+}
+
 uint64_t local_get(const Frame *frame, const PtxVariable *variable, unsigned lane)
 {
     uint64_t value = 0;
-    for (uint32_t at = 0; at < LESSER(variable->size, sizeof value); at++)
-        value |= (uint64_t)*byte_at(frame->local,
-                                    frame->code->local_offset_of[variable->index] + at, lane)
-                 << 8 * at;
+    local_get_bytes(&value, sizeof value, frame, variable, lane);
     return value;
 }
 

@@ -33,5 +33,7 @@ void local_copy_variable(Worker *worker, Frame *to, const PtxVariable *to_variab
                          const Frame *from, const PtxVariable *from_variable, LaneMask lanes);
 
 // The first eight bytes, at most, of a variable of the running frame.
+void local_get_bytes(void *bytes, size_t size, const Frame *frame, const PtxVariable *variable,
+                     unsigned lane);
 uint64_t local_get(const Frame *frame, const PtxVariable *variable, unsigned lane);
 void local_set(Frame *frame, const PtxVariable *variable, unsigned lane, uint64_t value);

@@ -1,0 +1,289 @@
+// Decodes texture and surface instructions, and finds the objects that their lanes name.
+#include <inttypes.h>
+
+#include "cpu/texture/lookup.h"
+#include "cpu/texture/texture.h"
+#include "cpu/warp.h"
+
+void lookup_request(Request *request, const Worker *worker, const Op *op, unsigned size)
+{
+    const Lookup *lookup = op->detail->extra;
+    request->site = lookup->sites[__builtin_ctz(size)];
+    request->place = place_of(worker->frame, op);
+    request->lanes = 0;
+    request->issued = NULL;
+    memset(request->addresses, 0, sizeof request->addresses);
+}
+
+Finding *lookup_fail(Worker *worker, const Op *op, unsigned lane, FindingKind kind,
+                     LaunchOutcome outcome)
+{
+    if (!worker->grid->keeps_going && !worker_fail(worker, outcome))
+        return NULL;
+    Place place = place_of(worker->frame, op);
+    bool writes = ptx_row(op->detail->instruction->opcode)->writes_memory;
+    Finding *finding = witness_notice(&worker->witness, kind, place, 0, 1);
+    if (finding)
+        witness_site(&worker->witness, finding, writes ? "write" : "read", place,
+                     thread_of(worker->warp, lane));
+    return finding;
+}
+
+static void report_bad_handle(Worker *worker, const Op *op, unsigned lane, uint64_t handle)
+{
+    const Lookup *lookup = op->detail->extra;
+    const Texture *texture = texture_find(handle);
+    const char *noun = lookup->needs_surface ? "surface" : "texture";
+    bool is_gone = texture && texture->destroyed;
+    FindingKind kind = is_gone ? FINDING_USE_AFTER_FREE : FINDING_WILD_POINTER;
+    Finding *finding = lookup_fail(worker, op, lane, kind, LAUNCH_ILLEGAL_ADDRESS);
+    if (!finding)
+        return;
+    finding->message =
+        is_gone ? finding_text(finding, "use of a %s object that has been destroyed", noun)
+                : finding_text(finding, "use of %#" PRIx64 ", which is no %s object", handle, noun);
+    finding->help = is_gone
+                        ? "destroy the object after the last kernel that uses it"
+                        : "check that creating the object succeeds, and pass the object itself; "
+                          "textures and surfaces cannot stand in for each other";
+    if (texture) {
+        finding_add_host_site(finding, "destroyed", texture->destroyed);
+        finding_add_host_site(finding, "created", texture->created);
+    }
+    witness_submit(&worker->witness, finding);
+}
+
+static const Op *look_up(Registers *registers, const Op *op)
+{
+    Worker *worker = worker_of(registers);
+    const Lookup *lookup = op->detail->extra;
+    LaneMask active = registers->active, left = active;
+    for (bool is_fine = true; left && is_fine; left &= ~registers->active) {
+        uint64_t handle = operand_get(registers, lookup->handle, first_lane(left));
+        registers->active = 0;
+        FOR_EACH_LANE(lane, left)
+            if (operand_get(registers, lookup->handle, lane) == handle)
+                registers->active |= lane_bit(lane);
+        const Texture *texture = texture_find(handle);
+        if (!texture || texture->destroyed || texture->is_surface != lookup->needs_surface) {
+            report_bad_handle(worker, op, first_lane(left), handle);
+            return op;
+        }
+        is_fine = lookup->serve(worker, op, lookup, texture);
+    }
+    if (grid_has_failed(worker->grid))
+        return op;
+    registers->active = active;
+    return op + 1;
+}
+
+// Queries
+
+// The GPU counts layers in the dimension after the last, and a texture's cubes as one each.
+static uint32_t size_along(const Texture *texture, unsigned axis, uint32_t level)
+{
+    const Texels *texels = &texture->texels;
+    if (level >= texels->levels)
+        return 0;
+    Level sizes = texels_level(texels, level);
+    if (texels->is_layered && !texels->size[1] && axis)
+        return axis == 1 ? sizes.size[2] : 0;
+    if (texels->is_cube && !texture->is_surface && axis == 2)
+        return texels->is_layered ? sizes.size[2] / CUBE_FACES : 0;
+    bool has_one_row = axis == 1 && !texture->is_surface && !texels->is_buffer;
+    return texels->size[axis] || has_one_row ? sizes.size[axis] : 0;
+}
+
+bool serve_query(Worker *worker, const Op *op, const Lookup *lookup, const Texture *texture)
+{
+    (void)op;
+    const Registers *registers = &worker->registers;
+    unsigned axis = lookup->choice == PTX_MOD_WIDTH ? 0 : lookup->choice == PTX_MOD_HEIGHT ? 1 : 2;
+    FOR_EACH_LANE(lane, registers->active) {
+        uint64_t level = lookup->level ? operand_get(registers, lookup->level, lane) : 0;
+        operand_set(registers, lookup->data.operands, lane,
+                    size_along(texture, axis, (uint32_t)level));
+    }
+    return true;
+}
+
+// Decoding
+
+static bool read_geometry(Geometry *geometry, const PtxInstruction *instruction)
+{
+    static const struct {
+        PtxModifier name;
+        Geometry geometry;
+    } geometries[] = {
+        {PTX_MOD_1D, {1}},
+        {PTX_MOD_2D, {2}},
+        {PTX_MOD_3D, {3}},
+        {PTX_MOD_A1D, {1, true}},
+        {PTX_MOD_A2D, {2, true}},
+        {PTX_MOD_CUBE, {3, false, true}},
+        {PTX_MOD_ACUBE, {3, true, true}},
+    };
+    for (size_t at = 0; at < COUNT_OF(geometries); at++) {
+        *geometry = geometries[at].geometry;
+        if (ptx_has(instruction, geometries[at].name))
+            return true;
+    }
+    return false;
+}
+
+static bool read_choice(Lookup *lookup, const PtxInstruction *instruction, const PtxModifier *names,
+                        size_t count)
+{
+    for (size_t at = 0; at < count; at++)
+        if (ptx_has(instruction, lookup->choice = names[at]))
+            return true;
+    return false;
+}
+
+#define READ_CHOICE(lookup, instruction, ...)                      \
+    read_choice(lookup, instruction, (PtxModifier[]){__VA_ARGS__}, \
+                COUNT_OF(((PtxModifier[]){__VA_ARGS__})))
+
+// The leaves of one operand.
+typedef struct {
+    const Operand *first;
+    unsigned count;
+} Leaves;
+
+static Leaves leaves_of(const OpDetail *detail, unsigned position)
+{
+    const PtxOperand *leaves[PTX_MOST_LEAVES];
+    Leaves found = {detail->operands, 0};
+    if (position >= detail->instruction->operand_count)
+        return (Leaves){0};
+    for (unsigned at = 0; at <= position; at++) {
+        found.first += found.count;
+        found.count = ptx_operand_leaves(&detail->instruction->operands[at], leaves);
+    }
+    return found;
+}
+
+// Not with a sampler of its own, which only OpenCL has.
+static bool read_place(Lookup *lookup, const OpDetail *detail, unsigned position)
+{
+    const PtxInstruction *instruction = detail->instruction;
+    Leaves place = leaves_of(detail, position);
+    if (!read_geometry(&lookup->geometry, instruction) ||
+        instruction->operands[position].count != 2)
+        return false;
+    lookup->handle = place.first;
+    lookup->layer = lookup->geometry.is_layered ? place.first + 1 : NULL;
+    lookup->coordinates = place.first + 1 + lookup->geometry.is_layered;
+    lookup->has_whole_coordinates = instruction->types[1] != PTX_F32;
+    return lookup->coordinates + lookup->geometry.dimensions <= place.first + place.count;
+}
+
+static void read_data(Lookup *lookup, const OpDetail *detail, unsigned position)
+{
+    Leaves data = leaves_of(detail, position);
+    if (data.first[data.count - 1].width == PTX_WIDTH_PREDICATE)
+        lookup->is_resident = &data.first[--data.count];
+    lookup->data =
+        (Elements){data.first, data.count, ptx_type(detail->instruction->types[0])->bits / 8U};
+}
+
+// Not what CUDA has no use for: a depth to compare with, or a level with whole coordinates.
+static bool read_fetch(Lookup *lookup, const OpDetail *detail)
+{
+    const PtxInstruction *instruction = detail->instruction;
+    unsigned next = 2, dimensions = lookup->geometry.dimensions;
+    read_data(lookup, detail, 0);
+    if (ptx_has(instruction, PTX_MOD_LEVEL))
+        lookup->level = leaves_of(detail, next++).first;
+    if (lookup->level && lookup->has_whole_coordinates)
+        return false;
+    for (unsigned at = 0; at < 2 && ptx_has(instruction, PTX_MOD_GRAD); at++) {
+        Leaves slopes = leaves_of(detail, next++);
+        if (slopes.count < dimensions)
+            return false;
+        lookup->slopes[at] = slopes.first;
+    }
+    Leaves offsets = leaves_of(detail, next);
+    if (offsets.count >= dimensions && offsets.first->source->type == PTX_S32) {
+        lookup->offsets = offsets.first;
+        next++;
+    }
+    unsigned size = lookup->data.count * lookup->data.element_size;
+    return next == instruction->operand_count &&
+           (size == 16 || (size == 8 && lookup->serve == serve_fetch));
+}
+
+static bool read_surface_access(Lookup *lookup, const OpDetail *detail)
+{
+    const PtxInstruction *instruction = detail->instruction;
+    bool writes = instruction->opcode != PTX_SULD;
+    read_data(lookup, detail, writes);
+    unsigned size = lookup->data.count * lookup->data.element_size;
+    return read_place(lookup, detail, !writes) && !lookup->geometry.is_cube && size && size <= 16 &&
+           (writes || !ptx_has(instruction, PTX_MOD_P)) &&
+           (instruction->opcode != PTX_SURED ||
+            READ_CHOICE(lookup, instruction, PTX_MOD_ADD, PTX_MOD_MIN, PTX_MOD_MAX, PTX_MOD_AND,
+                        PTX_MOD_OR));
+}
+
+// A GPU answers the other queries only for texture and surface references, not for objects.
+static bool read_query(Lookup *lookup, const OpDetail *detail)
+{
+    read_data(lookup, detail, 0);
+    lookup->handle = leaves_of(detail, 1).first;
+    lookup->level = leaves_of(detail, 2).first;
+    return READ_CHOICE(lookup, detail->instruction, PTX_MOD_WIDTH, PTX_MOD_HEIGHT, PTX_MOD_DEPTH);
+}
+
+static bool read_lookup(Lookup *lookup, const OpDetail *detail)
+{
+    PtxOpcode opcode = detail->instruction->opcode;
+    lookup->needs_surface = opcode != PTX_TEX && opcode != PTX_TLD4 && opcode != PTX_TXQ;
+    switch (opcode) {
+    case PTX_TEX:
+        lookup->serve = serve_fetch;
+        return read_place(lookup, detail, 1) && read_fetch(lookup, detail);
+    case PTX_TLD4:
+        lookup->serve = serve_gather;
+        return read_place(lookup, detail, 1) && read_fetch(lookup, detail) &&
+               READ_CHOICE(lookup, detail->instruction, PTX_MOD_R, PTX_MOD_G, PTX_MOD_B, PTX_MOD_A);
+    case PTX_SULD:
+    case PTX_SUST:
+    case PTX_SURED:
+        lookup->serve = serve_surface;
+        return read_surface_access(lookup, detail);
+    case PTX_TXQ:
+    case PTX_SUQ:
+        lookup->serve = serve_query;
+        return read_query(lookup, detail);
+    default:
+        return false;
+    }
+}
+
+// Only the object knows how large its texels are, so there is a site for each size.
+static void add_sites(Decoder *decoder, Op *op, Lookup *lookup)
+{
+    PtxOpcode opcode = op->detail->instruction->opcode;
+    for (unsigned at = 0; at < TEXEL_SIZES; at++) {
+        AccessSite *site =
+            decode_site(decoder, op, 0, PTX_SPACE_GLOBAL, 1U << at, ptx_row(opcode)->writes_memory);
+        site->operand = NULL;
+        if (opcode == PTX_SURED) {
+            site->signal = (Signal){.writes = true, .is_atomic = true, .scope = SCOPE_DEVICE};
+            site->record.strength = STRONG_IN_BLOCK + SCOPE_DEVICE;
+        }
+        lookup->sites[at] = site;
+    }
+}
+
+Handler *choose_texture(Decoder *decoder, Op *op, OpInfo *info)
+{
+    Lookup lookup = {0};
+    if (!read_lookup(&lookup, &info->detail) || lookup.handle->source->kind == PTX_OPERAND_VARIABLE)
+        return NULL;
+    if (lookup.serve != serve_query)
+        add_sites(decoder, op, &lookup);
+    info->detail.extra = arena_copy(&decoder->program->arena, &lookup, sizeof lookup);
+    return look_up;
+}
