@@ -115,7 +115,10 @@ static PtxLocation *comment_frame(Parser *parser, Name frame)
     uint32_t last = location.line;
     if (trailing_number(&frame, &location.line))
         location.column = last;
-    const Binding *known = ptx_lookup(&parser->unit->base_names, frame);
+    // clang leaves the folder out. Julia does so only for Base, whose array.jl is not the user's.
+    const Binding *known = parser->module->language == PTX_FROM_JULIA
+                               ? NULL
+                               : ptx_lookup(&parser->unit->base_names, frame);
     location.file = known ? known->string : arena_string(parser->arena, frame.text, frame.length);
     return arena_copy(parser->arena, &location, sizeof location);
 }
