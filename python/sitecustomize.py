@@ -47,21 +47,22 @@ def import_glue(client: str) -> "ModuleType":
 class ClientFinder:
     """Lets the other finders find a client's module, and has the glue run around its code."""
 
-    is_searching = False  # numba-cuda's finder asks all the others in turn
+    def __init__(self) -> None:
+        self.sought: set[str] = set()  # numba-cuda's finder asks all the others in turn
 
     def find_spec(
         self, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
-        if name not in CLIENTS or self.is_searching or sys.version_info < (3, 9):
+        if name not in CLIENTS or name in self.sought or sys.version_info < (3, 9):
             return None
-        self.is_searching = True
+        self.sought.add(name)
         try:
             finders = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
             spec = next(
                 filter(None, (each.find_spec(name, path, target) for each in finders)), None
             )
         finally:
-            self.is_searching = False
+            self.sought.discard(name)
         if spec and spec.loader and spec.origin:
             glue = import_glue(CLIENTS[name])
             spec.loader = sys.modules["warpsan_clients"].PatchingLoader(spec.loader, glue)

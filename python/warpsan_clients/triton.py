@@ -32,7 +32,7 @@ argument_numbers: dict[str, list[int]] = {}
 def count_parameters(signature: Any) -> int:
     if isinstance(signature, tuple):
         return sum(map(count_parameters, signature))
-    return signature != "constexpr"
+    return 0 if signature == "constexpr" else 1
 
 
 def noting_arguments(make_ir: Any) -> Any:

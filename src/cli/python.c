@@ -5,10 +5,25 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/cache.h"
 #include "render/render.h"
 
-void python_prepare(Arena *arena, const char *libraries)
+// For an interpreter that skips the hook. What it compiles differs from what the user's caches hold
+// and from what the hook's do.
+static void divert_caches(Arena *arena, const char *cache)
 {
+    static const char *const variables[] = {"CUPY_CACHE_DIR", "NUMBA_CACHE_DIR", "PYCUDA_CACHE_DIR",
+                                            "TRITON_CACHE_DIR"};
+    const char *folder = arena_format(arena, "%s/without-hook", cache);
+    make_folders(arena, folder);
+    for (size_t at = 0; at < COUNT_OF(variables); at++)
+        setenv(variables[at], folder, true);
+}
+
+void python_prepare(Arena *arena, const char *libraries, const char *cache)
+{
+    if (cache)
+        divert_caches(arena, cache);
     // An empty entry stands for the working directory, so none is added or dropped.
     const char *others = getenv("PYTHONPATH") ?: "";
     setenv("PYTHONPATH",

@@ -5,8 +5,8 @@
 
 #include "base/arena.h"
 
-// Makes every interpreter run python/sitecustomize.py as it starts.
-void python_prepare(Arena *arena, const char *libraries);
+// Makes every interpreter run python/sitecustomize.py as it starts. `cache` may be NULL.
+void python_prepare(Arena *arena, const char *libraries, const char *cache);
 
 // Saves a finding as text, in the file that is named by `prefix` and `number`. The pytest plugin
 // collects these. One that is there already stays.

@@ -184,7 +184,7 @@ static int check_program(Run *run, const Options *options)
     run->cache = cache_open(&run->arena);
     environment_prepare(&run->arena, run->libraries, &chosen);
     julia_prepare_environment(&run->arena, run->cache.folder);
-    python_prepare(&run->arena, run->libraries);
+    python_prepare(&run->arena, run->libraries, run->cache.folder);
     if (options->settings.engine == ENGINE_GPU)
         gpu_prepare(&run->arena, &run->reporter, &options->settings, run->cache.folder);
     int error = processes_start(&run->processes, arguments, &run->listener.counters->program);

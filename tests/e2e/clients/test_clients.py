@@ -145,8 +145,10 @@ for path in sys.argv[1:]:
 def test_founding_bugs(warpsan, name):
     examples = sorted((ROOT / "examples" / name).glob("*.py"))
     run = warpsan("--keep-going", PYTHON, "-c", RUN_EACH, *examples)
-    assert run.kinds == [FOUNDING[path.stem][0] for path in examples], run.stderr
-    for path, finding in zip(examples, run.findings, strict=True):
+    for path in examples:
+        findings = [each for each in run.findings if lines_named(each, path.name)]
+        assert {each["kind"] for each in findings} == {FOUNDING[path.stem][0]}, run.stderr
+        finding = findings[0]
         assert marked_lines(path, " <- here") <= lines_named(finding, path.name), run.stderr
         assert FOUNDING[path.stem][1] in " ".join([finding["help"], *finding["notes"]])
 

@@ -35,6 +35,13 @@ def test_hook_leaves_the_interpreter_as_it_was(warpsan, tmp_path):
     assert warpsan(sys.executable, "-c", show, env=path).stdout == plain.stdout
 
 
+def test_caches_are_private_without_the_hook(warpsan, tmp_path):
+    show = "import os; print(os.environ['CUPY_CACHE_DIR'])"
+    caches = {"CUPY_CACHE_DIR": "mine", "WARPSAN_CACHE": str(tmp_path / "own")}
+    run = warpsan(sys.executable, "-I", "-c", show, env=caches)
+    assert Path(run.stdout.strip()).parent == tmp_path / "own"
+
+
 def test_error_in_the_users_sitecustomize_is_shown(warpsan, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import no_such_module")
     run = warpsan(sys.executable, "-c", "pass", env={"PYTHONPATH": str(tmp_path)})

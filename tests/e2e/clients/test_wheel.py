@@ -1,5 +1,6 @@
 """pip install from a git URL, used outside the checkout with the sources gone."""
 
+import re
 import shlex
 import shutil
 import subprocess
@@ -40,7 +41,11 @@ def test_wheel_gives_the_command_and_the_plugin(tmp_path):
     launcher.chmod(0o755)
     must_run(sys.executable, "-m", "venv", environment)
     tools = environment / "bin"
-    settings = [f"--config-settings=cmake.define.CMAKE_C_COMPILER_LAUNCHER={launcher}"]
+    (levels,) = re.findall(
+        r"^WARPSAN_LEVELS:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M
+    )
+    defines = [f"CMAKE_C_COMPILER_LAUNCHER={launcher}", f"WARPSAN_LEVELS={levels}"]
+    settings = [f"--config-settings=cmake.define.{define}" for define in defines]
     must_run(tools / "pip", "install", *settings, f"git+{source.as_uri()}", "pytest")
     shutil.rmtree(source)
 

@@ -72,9 +72,8 @@ def linked():
 def overrun():
     out = device.allocate(400, stream=stream)  # <- overrun allocated
     source = upload(range(200))
-    launch(
-        stream, WIDE, shift, out, source.pointer, np.int32(101), np.int32(1)
-    )  # <- overrun launched
+    arguments = (out, source.pointer, np.int32(101), np.int32(1))
+    launch(stream, WIDE, shift, *arguments)  # <- overrun launched
     stream.sync()
 
 
