@@ -156,6 +156,14 @@ static const Clock *find_leaf(const Clock *clock, uint64_t key)
     return clock && clock->key == key ? clock : NULL;
 }
 
+uint32_t clock_time(const Clock *clock, uint32_t block, unsigned warp, unsigned lane)
+{
+    const Clock *of_block = find_leaf(clock, key_of(block, WHOLE_BLOCK));
+    const Clock *of_warp = find_leaf(clock, key_of(block, warp));
+    uint32_t time = of_warp ? of_warp->times[lane] : 0;
+    return of_block ? GREATER(time, of_block->block_time) : time;
+}
+
 LaneMask clock_covers(const Clock *clock, uint32_t block, unsigned warp, LaneMask lanes,
                       uint32_t time)
 {

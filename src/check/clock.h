@@ -23,6 +23,9 @@ void clock_release(Clock *clock, unsigned references);
 void clock_add(Clock **clock, Clock *other);
 void clock_absorb(Clock **clock, Clock *other);
 
+// The clock covers that thread's accesses before the result.
+uint32_t clock_time(const Clock *clock, uint32_t block, unsigned warp, unsigned lane);
+
 // Those of `lanes` whose accesses at `time` the clock covers.
 LaneMask clock_covers(const Clock *clock, uint32_t block, unsigned warp, LaneMask lanes,
                       uint32_t time);

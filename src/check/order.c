@@ -13,15 +13,22 @@ typedef struct LaneClocks {
     ClockByLane fenced[SCOPE_COUNT];
     uint32_t fence_time[SCOPE_COUNT][WARP_SIZE];
     LaneMask newly_fenced; // since the last block barrier
+    Map dealings;          // of Dealing, by release and lane
 } LaneClocks;
 
 // What one location's release sequences carry.
 typedef struct {
     Clock *wide;
-    Map narrow;              // of Clock, for the readers in one block or cluster
-    Clock *own[SCOPE_COUNT]; // from the last release operation, whose thread may continue it
-    uint64_t releaser;
+    Map narrow; // of Clock, for the readers in one block or cluster
+    Flaw flaw;
 } Release;
+
+// One thread's past with one location, for the patterns of PTX ISA 8.8 that take two accesses to
+// it.
+typedef struct {
+    Clock *released[SCOPE_COUNT]; // its later strong writes pass this on
+    Clock *observed[SCOPE_COUNT]; // its later acquire operations get this
+} Dealing;
 
 // Lanes that hold the same clock are handled together.
 
@@ -83,9 +90,23 @@ void order_begin_block(BlockOrder *block, LaunchOrder *launch, uint32_t id, unsi
     block->id = id;
     block->time = block->floor = 0;
     block->has_polled = false;
+    block->flaw = FLAW_NONE;
     block->warp_count = warp_count;
     for (unsigned index = 0; index < warp_count; index++)
         block->warps[index] = (WarpOrder){.block = block, .index = index};
+}
+
+static void drop_dealings(Map *dealings)
+{
+    for (size_t at = 0; at < dealings->capacity; at++) {
+        Dealing *dealing = dealings->entries[at].value;
+        for (Scope scope = 0; dealing && scope < SCOPE_COUNT; scope++) {
+            clock_release(dealing->released[scope], 1);
+            clock_release(dealing->observed[scope], 1);
+        }
+        free(dealing);
+    }
+    map_release(dealings);
 }
 
 static void drop_clocks(WarpOrder *warp)
@@ -98,6 +119,7 @@ static void drop_clocks(WarpOrder *warp)
         assign(clocks->observed[scope], ALL_LANES, NULL);
         assign(clocks->fenced[scope], ALL_LANES, NULL);
     }
+    drop_dealings(&clocks->dealings);
     free(clocks);
     warp->clocks = NULL;
 }
@@ -237,6 +259,31 @@ void order_warp_barrier(WarpOrder *warp, LaneMask lanes, bool is_whole)
     clock_release(all, 1);
 }
 
+static void share_fences_of_warps(BlockOrder *block, uint32_t warps, Scope scope)
+{
+    Clock *all = NULL;
+    FOR_EACH_LANE(index, warps)
+        clock_absorb(&all, order_fenced(&block->warps[index], ALL_LANES, scope));
+    FOR_EACH_LANE(index, all ? warps : 0)
+        assign(clocks_of(&block->warps[index])->fenced[scope], ALL_LANES, all);
+    clock_release(all, 1);
+}
+
+void order_named_barrier(BlockOrder *block, uint32_t warps, Clock **arrivals)
+{
+    bool has_fences = false;
+    FOR_EACH_LANE(index, warps) {
+        WarpOrder *warp = &block->warps[index];
+        has_fences |= warp->clocks && warp->clocks->newly_fenced;
+        clock_absorb(arrivals, order_snapshot(warp, ALL_LANES));
+    }
+    FOR_EACH_LANE(index, warps)
+        order_learn(&block->warps[index], ALL_LANES, *arrivals);
+    if (has_fences && !block->launch->strict)
+        for (Scope scope = narrowest(block); scope < SCOPE_COUNT; scope++)
+            share_fences_of_warps(block, warps, scope);
+}
+
 // Fences
 
 void order_observe(WarpOrder *warp, LaneMask lanes, Scope scope, Clock *clock)
@@ -246,14 +293,17 @@ void order_observe(WarpOrder *warp, LaneMask lanes, Scope scope, Clock *clock)
                     clock);
 }
 
-bool order_lacks_only_fence(const WarpOrder *warp, unsigned lane, uint32_t other_block,
-                            unsigned other_warp, unsigned other_lane, uint32_t time)
+uint32_t order_heard_of(const WarpOrder *warp, unsigned lane, uint32_t other_block,
+                        unsigned other_warp, unsigned other_lane)
 {
+    Clock *all = clock_retain(warp->block->known, 1);
+    if (warp->clocks)
+        clock_add(&all, warp->clocks->known[lane]);
     for (Scope scope = 0; warp->clocks && scope < SCOPE_COUNT; scope++)
-        if (clock_covers(warp->clocks->observed[scope][lane], other_block, other_warp,
-                         lane_bit(other_lane), time))
-            return true;
-    return false;
+        clock_add(&all, warp->clocks->observed[scope][lane]);
+    uint32_t time = clock_time(all, other_block, other_warp, other_lane);
+    clock_release(all, 1);
+    return time;
 }
 
 static void acquire_observed(WarpOrder *warp, LaneMask lanes, Scope widest)
@@ -304,21 +354,12 @@ static void end_sequences(Release *release)
     map_release(&release->narrow);
 }
 
-static void set_own(Release *release, Clock *clock, Scope widest)
-{
-    for (Scope scope = 0; scope < SCOPE_COUNT; scope++) {
-        clock_release(release->own[scope], 1);
-        release->own[scope] = scope <= widest ? clock_retain(clock, 1) : NULL;
-    }
-}
-
 void releases_clear(Releases *releases)
 {
     for (size_t at = 0; at < releases->locations.capacity; at++) {
         Release *release = releases->locations.entries[at].value;
         if (release) {
             end_sequences(release);
-            set_own(release, NULL, SCOPE_DEVICE);
             free(release);
         }
     }
@@ -337,19 +378,49 @@ static Release *find_release(Releases *releases, uint64_t location, bool creates
     return release;
 }
 
+static Dealing *find_dealing(WarpOrder *warp, unsigned lane, const Release *release, bool creates)
+{
+    uint64_t key = (uintptr_t)release * WARP_SIZE + lane;
+    Dealing *dealing = warp->clocks ? map_get(&warp->clocks->dealings, key) : NULL;
+    if (!dealing && creates) {
+        dealing = NEW(Dealing);
+        map_put(&clocks_of(warp)->dealings, key, dealing);
+    }
+    return dealing;
+}
+
+// Follows the model to the letter, where an acquire operation completes earlier reads of its
+// location.
+static void deal_strictly(WarpOrder *warp, LaneMask lanes, const Release *release, Scope scope,
+                          Clock *clock, bool acquires)
+{
+    FOR_EACH_LANE(lane, lanes) {
+        Dealing *dealing = find_dealing(warp, lane, release, clock && !acquires);
+        if (dealing && acquires)
+            order_learn(warp, lane_bit(lane), dealing->observed[scope]);
+        else if (dealing)
+            clock_add(&dealing->observed[scope], clock);
+    }
+}
+
 void order_read(WarpOrder *warp, LaneMask lanes, Releases *releases, uint64_t location,
                 Signal signal)
 {
-    const BlockOrder *block = warp->block;
+    BlockOrder *block = warp->block;
     Release *release = signal.reads ? find_release(releases, location, false) : NULL;
-    bool is_enough = signal.is_heeded && !block->launch->strict;
+    if (signal.is_heeded)
+        block->flaw = release ? release->flaw : FLAW_NONE;
+    bool strict = block->launch->strict, is_enough = signal.is_heeded && !strict;
     for (Scope scope = narrowest(block); release && scope < SCOPE_COUNT; scope++) {
         Clock *clock = scope == SCOPE_DEVICE ? release->wide
                                              : map_get(&release->narrow, audience(block, scope));
-        if (is_enough || (signal.acquires && scope <= signal.scope))
+        bool acquires = signal.acquires && scope <= signal.scope;
+        if (is_enough || acquires)
             order_learn(warp, lanes, clock);
         else
             order_observe(warp, lanes, scope, clock);
+        if (strict)
+            deal_strictly(warp, lanes, release, scope, clock, acquires);
     }
 }
 
@@ -365,6 +436,36 @@ static void publish(Release *release, const BlockOrder *block, Scope scope, Cloc
     }
 }
 
+static void note_narrow_release(Release *release, const WarpOrder *warp, unsigned lane,
+                                Clock *const released[SCOPE_COUNT])
+{
+    uint32_t times[SCOPE_COUNT];
+    for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
+        times[scope] = clock_time(released[scope], warp->block->id, warp->index, lane);
+    if (times[SCOPE_BLOCK] > times[SCOPE_DEVICE])
+        release->flaw =
+            times[SCOPE_BLOCK] > times[SCOPE_CLUSTER] ? FLAW_FOR_BLOCK : FLAW_FOR_CLUSTER;
+}
+
+// Fills in, for each scope, what a strong write passes on.
+static void gather_released(WarpOrder *warp, unsigned lane, const Release *release, Signal signal,
+                            Clock *released[SCOPE_COUNT])
+{
+    Dealing *dealing = find_dealing(warp, lane, release, signal.releases);
+    Clock *snapshot = signal.releases ? order_snapshot(warp, lane_bit(lane)) : NULL;
+    for (Scope scope = narrowest(warp->block); scope < SCOPE_COUNT; scope++) {
+        if (snapshot && scope <= signal.scope) {
+            clock_release(dealing->released[scope], 1);
+            dealing->released[scope] = clock_retain(snapshot, 1);
+        } else {
+            released[scope] = order_fenced(warp, lane_bit(lane), scope);
+        }
+        if (dealing)
+            clock_add(&released[scope], dealing->released[scope]);
+    }
+    clock_release(snapshot, 1);
+}
+
 void order_write(WarpOrder *warp, unsigned lane, Releases *releases, uint64_t location,
                  Signal signal)
 {
@@ -373,19 +474,14 @@ void order_write(WarpOrder *warp, unsigned lane, Releases *releases, uint64_t lo
     Release *release = find_release(releases, location, may_publish);
     if (!release)
         return;
-    uint64_t thread = ((uint64_t)block->id * MOST_WARPS + warp->index) * WARP_SIZE + lane;
-    if (!signal.is_atomic)
+    Clock *released[SCOPE_COUNT] = {0};
+    gather_released(warp, lane, release, signal, released);
+    if (!signal.is_atomic) {
+        release->flaw = release->wide && !released[SCOPE_DEVICE] ? FLAW_OVERWRITTEN : FLAW_NONE;
         end_sequences(release);
-    if (signal.releases) {
-        Clock *snapshot = order_snapshot(warp, lane_bit(lane));
-        set_own(release, snapshot, signal.scope);
-        release->releaser = thread;
-        clock_release(snapshot, 1);
     }
-    for (Scope scope = narrowest(block); scope < SCOPE_COUNT; scope++) {
-        if (release->releaser == thread)
-            publish(release, block, scope, clock_retain(release->own[scope], 1));
-        if (!signal.releases || scope > signal.scope)
-            publish(release, block, scope, order_fenced(warp, lane_bit(lane), scope));
-    }
+    if (block->launch->has_narrow_scopes)
+        note_narrow_release(release, warp, lane, released);
+    for (Scope scope = narrowest(block); scope < SCOPE_COUNT; scope++)
+        publish(release, block, scope, released[scope]);
 }

@@ -23,17 +23,28 @@ typedef struct {
     // Without it a strong read acquires by itself, and a fence counts for the threads that meet its
     // thread at a barrier afterwards. Both are formally too little, but suffice on hardware.
     bool strict;
+    bool has_signals;       // the kernel has a fence, acquire or release
     bool has_narrow_scopes; // some fence, acquire or release is for less than the device
     uint32_t cluster_size;
     atomic_bool out_of_time; // a block's time wrapped around, so no order can be trusted
     Releases global[RELEASE_SHARDS];
 } LaunchOrder;
 
+// Why a flag may carry less than its writers meant it to. Only reports need this.
+typedef enum {
+    FLAW_NONE,
+    FLAW_FOR_BLOCK, // it was released for the writer's block alone
+    FLAW_FOR_CLUSTER,
+    FLAW_OVERWRITTEN, // by a store that released nothing
+} Flaw;
+
 typedef struct {
     struct BlockOrder *block;
     unsigned index;
     uint32_t floor;
     LaneMask informed;         // the lanes that have a clock of their own
+    LaneMask polled;           // those that acted on a strong read since the barrier before...
+    uint32_t poll_time;        // ...this time
     struct LaneClocks *clocks; // NULL until they are needed
 } WarpOrder;
 
@@ -45,6 +56,7 @@ typedef struct BlockOrder {
     Clock *fenced[SCOPE_COUNT]; // by some thread before the last barrier
     bool has_polled;            // a thread acted on a strong read, the latest at `poll`
     uint32_t poll, poll_time;
+    Flaw flaw; // of the location that was read last
     unsigned warp_count;
     WarpOrder warps[MOST_WARPS];
 } BlockOrder;
@@ -69,13 +81,16 @@ uint32_t order_tick(BlockOrder *block);
 
 void order_block_barrier(BlockOrder *block);
 
-// `is_whole` if no living lane is left out.
+// `lanes` includes those that have exited, if the mask names them. `is_whole` if it is all there
+// are.
 void order_warp_barrier(WarpOrder *warp, LaneMask lanes, bool is_whole);
 
-// Whether a fence would now order `lane` after the access of `other_lane` in that warp at that
-// time.
-bool order_lacks_only_fence(const WarpOrder *warp, unsigned lane, uint32_t other_block,
-                            unsigned other_warp, unsigned other_lane, uint32_t time);
+// A barrier at which `warps`, a bit each, wait. Others have only added to `*arrivals`.
+void order_named_barrier(BlockOrder *block, uint32_t warps, Clock **arrivals);
+
+// The time before which `lane` comes after the accesses of another thread, or would after a fence.
+uint32_t order_heard_of(const WarpOrder *warp, unsigned lane, uint32_t other_block,
+                        unsigned other_warp, unsigned other_lane);
 
 // The halves of any other barrier. The first returns all that `lanes` have done and know.
 Clock *order_snapshot(WarpOrder *warp, LaneMask lanes);
@@ -103,6 +118,16 @@ void order_read(WarpOrder *warp, LaneMask lanes, Releases *releases, uint64_t lo
                 Signal signal);
 void order_write(WarpOrder *warp, unsigned lane, Releases *releases, uint64_t location,
                  Signal signal);
+
+// What `lanes` do next depends on the strong read at `place`.
+static inline void order_note_poll(WarpOrder *warp, LaneMask lanes, uint32_t place)
+{
+    BlockOrder *block = warp->block;
+    warp->polled = lanes | (warp->poll_time >= block->floor ? warp->polled : 0);
+    warp->poll_time = block->poll_time = block->time;
+    block->has_polled = true;
+    block->poll = place;
+}
 
 static inline Releases *order_global_releases(LaunchOrder *launch, uint64_t address)
 {

@@ -45,6 +45,32 @@ static void explain_scope(const Account *account)
                      account->words->wider_atomic);
 }
 
+// How to wait for a bulk copy or a wgmma; NULL for any other instruction.
+static const char *bulk_wait_for(const PtxInstruction *instruction)
+{
+    if (instruction->opcode == PTX_WGMMA_MMA_ASYNC)
+        return "wait for the product (wgmma.wait_group) before its tiles are refilled or handed "
+               "back, and for the tiles to be filled before it starts";
+    if (ptx_has(instruction, PTX_MOD_BULK_GROUP))
+        return "put a barrier between filling the source and the copy; before reusing it, have the "
+               "issuing thread wait (cp.async.bulk.wait_group) and then pass another barrier";
+    if (ptx_has(instruction, PTX_MOD_MBARRIER_COMPLETE_TX_BYTES))
+        return "wait on the copy's mbarrier, with this round's parity, before using its data; and "
+               "start the copy only once every reader of the old data has passed a barrier";
+    return NULL;
+}
+
+static void explain_bulk(const Account *account)
+{
+    const PtxInstruction *bulk =
+        bulk_wait_for(account->instruction) ? account->instruction : account->earlier_instruction;
+    finding_add_note(account->finding,
+                     "%s runs from when it is issued until it is waited for; a barrier alone does "
+                     "not complete it",
+                     ptx_row(bulk->opcode)->name);
+    account->finding->help = bulk_wait_for(bulk);
+}
+
 static void explain_copy(const Account *account)
 {
     Finding *finding = account->finding;
@@ -155,12 +181,14 @@ static const char *advise_other_block(const Account *account)
                      "blocks run in any order: %s does not order different blocks, and printing "
                      "only changes the timing",
                      barrier);
-    if (launch->has_signals)
-        finding_add_note(account->finding,
-                         "a flag, lock or hand-made barrier orders only the threads that wait for "
-                         "it, and those that meet them at %s afterwards",
-                         barrier);
-    return "split the kernel between the two accesses, and do the later part in a second launch";
+    const char *remedy =
+        "split the kernel between the two accesses, and do the later part in a second launch";
+    if (!launch->has_signals)
+        return remedy;
+    return finding_text(account->finding,
+                        "%s; if a flag or hand-made barrier is meant to order them, every thread "
+                        "has to wait for it, or pass %s after the one that does",
+                        remedy, barrier);
 }
 
 static const char *advise_within_block(const Account *account)
@@ -182,9 +210,11 @@ static const char *advise_within_block(const Account *account)
                                   "tile does not order different warps");
     else
         finding_add_note(finding, "no block barrier lies between them");
-    if (account->distance == OTHER_LANE)
-        return finding_text(finding, "put %s or %s between the two accesses", words->warp_barrier,
-                            words->block_barrier);
+    if (account->distance == OTHER_LANE) // other warps may race here too, and count as repeats
+        return finding_text(finding,
+                            "put %s between the two accesses if the data stays within each warp, "
+                            "and otherwise %s",
+                            words->warp_barrier, words->block_barrier);
     return finding_text(finding, "put %s between the two accesses, where every thread reaches it",
                         words->block_barrier);
 }
@@ -207,12 +237,47 @@ static void explain_missing_barrier(const Account *account, bool is_update)
         finding->help = remedy;
 }
 
-static bool is_asynchronous(const PtxInstruction *instruction)
+static bool assigns(const PtxInstruction *instruction, const PtxOperand *operand)
 {
-    PtxOpcode opcode = instruction->opcode;
-    return opcode == PTX_CP_ASYNC || opcode == PTX_CP_ASYNC_BULK ||
-           opcode == PTX_CP_ASYNC_BULK_TENSOR || opcode == PTX_CP_REDUCE_ASYNC_BULK ||
-           opcode == PTX_CP_REDUCE_ASYNC_BULK_TENSOR || opcode == PTX_WGMMA_MMA_ASYNC;
+    const PtxOperand *result = instruction->operands;
+    return instruction->operand_count && operand->kind == PTX_OPERAND_REGISTER &&
+           result->kind == PTX_OPERAND_REGISTER && result->is_written &&
+           result->index == operand->index;
+}
+
+// Whether a plain load starts a loop that does little but read its address again.
+static bool is_plain_poll(const Record *record, const PtxInstruction *load)
+{
+    enum { LONGEST_POLL = 4 };
+    if (record->strength != WEAK || load->opcode != PTX_LD)
+        return false;
+    const PtxFunction *function = load->function;
+    const PtxInstruction *end = function->instructions + function->instruction_count;
+    const PtxOperand *base = ptx_address_operand(load, 0)->elements;
+    for (const PtxInstruction *at = load; at < end && at - load < LONGEST_POLL; at++) {
+        if (assigns(at, base))
+            return false;
+        if (at->opcode != PTX_BRA)
+            continue;
+        const PtxInstruction *start = &function->instructions[at->operands[0].index];
+        if (start > load || load - start >= LONGEST_POLL)
+            continue;
+        while (start < load && !assigns(start, base))
+            start++;
+        return start == load;
+    }
+    return false;
+}
+
+static void explain_plain_poll(const Account *account)
+{
+    finding_add_note(account->finding, "the read waits in a loop, but the compiler and the cache "
+                                       "may keep giving it the first value");
+    account->finding->help =
+        finding_text(account->finding,
+                     "read and write the flag atomically or as volatile; if it guards other data, "
+                     "also put %s before setting it and after reading it",
+                     account->words->fence);
 }
 
 static void explain(const Account *account)
@@ -225,9 +290,14 @@ static void explain(const Account *account)
                          "both store the same value, which is harmless on today's GPUs");
     if (now->strength != WEAK && earlier->strength != WEAK && account->distance == OTHER_BLOCK)
         explain_scope(account);
+    else if (bulk_wait_for(account->instruction) || bulk_wait_for(account->earlier_instruction))
+        explain_bulk(account);
     else if ((access->issued && earlier->time >= access->issued->time) ||
-             is_asynchronous(account->earlier_instruction))
+             account->earlier_instruction->opcode == PTX_CP_ASYNC)
         explain_copy(account);
+    else if (is_plain_poll(now, account->instruction) ||
+             is_plain_poll(earlier, account->earlier_instruction))
+        explain_plain_poll(account);
     else if (block->has_polled && block->poll != now->place && block->poll != earlier->place &&
              (account->distance == OTHER_BLOCK || has_polled_since_barrier(account)))
         explain_signal(account);

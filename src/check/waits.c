@@ -5,21 +5,39 @@
 
 #include "check/dialect.h"
 
+static bool has_same_location(const Spin *a, const Spin *b)
+{
+    return a->object.allocation == b->object.allocation && a->offset == b->offset;
+}
+
+// Keeps the report the same whichever worker adds its threads first.
+static bool is_told_before(const Wait *a, const Wait *b)
+{
+    if (a->kind != b->kind)
+        return a->kind < b->kind;
+    if (!a->expected != !b->expected) // a count can be wrong
+        return a->expected;
+    return a->thread.block < b->thread.block;
+}
+
 void waits_add(Waits *waits, Wait wait)
 {
-    if (wait.spin)
-        wait.place = wait.spin->place;
-    for (Wait *known = waits->waits; known < waits->waits + waits->count; known++) {
-        if (known->place == wait.place) {
+    enum { MOST_AT_ONE_PLACE = 2 };
+    unsigned here = 0;
+    Wait *end = waits->waits + waits->count;
+    for (Wait *known = waits->waits; known < end; known++) {
+        if (known->place == wait.place &&
+            (has_same_location(&known->spin, &wait.spin) || ++here == MOST_AT_ONE_PLACE)) {
             known->threads += wait.threads;
             return;
         }
     }
-    // Those who wait for memory are the cause, and those at barriers mostly wait for them.
-    if (wait.kind == WAIT_IN_LOOP && waits->count && waits->waits[0].kind != WAIT_IN_LOOP) {
-        Wait first = waits->waits[0];
-        waits->waits[0] = wait;
-        wait = first;
+    for (Wait *known = waits->waits; known < end; known++) {
+        if (is_told_before(&wait, known)) {
+            Wait later = *known;
+            *known = wait;
+            wait = later;
+        }
     }
     if (waits->count < MOST_WAITS)
         waits->waits[waits->count++] = wait;
@@ -40,8 +58,10 @@ static const char *tell_spin(Finding *finding, const Spin *spin)
 static const char *tell_wait(Finding *finding, const Wait *wait)
 {
     switch (wait->kind) {
+    case WAIT_FOR_MEMORY:
+        return tell_spin(finding, &wait->spin);
     case WAIT_IN_LOOP:
-        return wait->spin ? tell_spin(finding, wait->spin) : "in a loop that changes nothing";
+        return "in a loop that changes nothing";
     case WAIT_AT_BARRIER:
         if (!wait->expected)
             return "for the rest of the block";
@@ -58,24 +78,21 @@ static const char *tell_wait(Finding *finding, const Wait *wait)
 static const char *advise_deadlock(const Waits *waits)
 {
     const Wait *first = &waits->waits[0];
-    if (first->kind != WAIT_IN_LOOP)
-        return "every thread that a barrier expects has to arrive, as often as the others wait: "
-               "check "
-               "the thread counts and the loops around it";
-    if (!first->spin)
+    if (first->kind == WAIT_IN_LOOP)
         return "nothing in this loop can end it: if it waits for memory to change, read that "
-               "memory "
-               "atomically or as volatile, or the compiler reads it only once";
-    if (first->spin->is_mbarrier)
+               "memory atomically or as volatile, or the compiler reads it only once";
+    if (first->kind != WAIT_FOR_MEMORY)
+        return "every thread that a barrier expects has to arrive, as often as the others wait: "
+               "check the thread counts and the loops around it";
+    if (first->spin.is_mbarrier)
         return "make the mbarrier's count and expected bytes match the arrivals and copies of one "
-               "phase";
+               "phase; a thread that exits does not count as arrived";
     if (waits->unstarted_blocks)
         return "if these blocks wait for later ones, use a smaller grid with a cooperative launch, "
-               "or "
-               "a second launch; if for a lock, release it on every path";
-    return "no thread that could change it is still running: release a lock on every path, "
-           "including "
-           "early returns, and set a flag before anything that waits for its readers";
+               "or a second launch; if for a lock, release it on every path";
+    return "whoever could change it has exited or waits too: release a lock on every path, "
+           "including early returns; take several locks in one order; and make sure that a flag is "
+           "set by a thread that does not wait for it";
 }
 
 void waits_report_deadlock(Witness *witness, const Waits *waits)
@@ -96,8 +113,8 @@ void waits_report_deadlock(Witness *witness, const Waits *waits)
         finding_add_note(finding,
                          "%u more blocks cannot start until these end, since the device is full",
                          waits->unstarted_blocks);
-    if (first->spin)
-        object_set_subject(finding, &first->spin->object, (int64_t)first->spin->offset, 1);
+    if (first->kind == WAIT_FOR_MEMORY)
+        object_set_subject(finding, &first->spin.object, (int64_t)first->spin.offset, 1);
     finding->help = advise_deadlock(waits);
     witness_submit(witness, finding);
 }
@@ -123,8 +140,7 @@ void waits_report_divergence(Witness *witness, Wait first, Wait second)
 
 static const char mask_help[] =
     "the mask has a bit for each lane and must name exactly the lanes that make the call: "
-    "0xffffffff "
-    "for a whole warp, or the result of a ballot taken before the branch";
+    "0xffffffff for a whole warp, or the result of a ballot taken before the branch";
 
 void waits_report_outsiders(Witness *witness, Wait wait, LaneMask mask)
 {

@@ -16,7 +16,13 @@ typedef struct {
 } Spin;
 
 // The likelier causes of a deadlock come first: those at barriers mostly wait for those in loops.
-typedef enum { WAIT_FOR_MEMORY, WAIT_IN_LOOP, WAIT_AT_BARRIER, WAIT_FOR_LANES, WAIT_FOR_CLUSTER } WaitKind;
+typedef enum {
+    WAIT_FOR_MEMORY,
+    WAIT_IN_LOOP,
+    WAIT_AT_BARRIER,
+    WAIT_FOR_LANES,
+    WAIT_FOR_CLUSTER
+} WaitKind;
 
 typedef struct {
     WaitKind kind;

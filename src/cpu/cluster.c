@@ -42,7 +42,7 @@ static void build_block(Worker *worker, Cluster *cluster, Block *block)
     block->regions = NEW_ARRAY(Region, program->region_count);
     block->specials = allocate_aligned(program->banks[BANK_BLOCK].size);
     block->warps = NEW_ARRAY(Warp, grid->warp_count);
-    if (program->kernel->shared_count)
+    if (program->kernel->shared_count || grid->reserved_shared)
         build_shared_memory(grid, block);
     for (unsigned index = 0; index < grid->warp_count; index++) {
         Warp *warp = &block->warps[index];
@@ -105,8 +105,11 @@ static void clear_shared_memory(const Grid *grid, Block *block)
     block->shadow.horizon = 0;
     block->shadow.owner = block->order.id;
     memset(block->shared, 0, grid->shared_size); // so that results do not depend on the schedule
-    if (grid->checks_init)
-        memset(block->shared_undefined, 0xff, grid->shared_size);
+    memset(block->shared_undefined, grid->checks_init ? 0xff : 0, grid->shared_size);
+    if (grid->reserved_shared) { // it comes last, and cooperative groups count on its zeroes
+        uint32_t offset = (uint32_t)biased_offset(grid->reserved_shared);
+        memset(block->shared_undefined + offset, 0, grid->shared_size - offset);
+    }
     memset(block->defined_up_to, grid->checks_init ? 0 : 0xff, sizeof block->defined_up_to);
 }
 
@@ -132,7 +135,6 @@ static void start_block(Worker *worker, Block *block, uint32_t id)
         warp->live = (LaneMask)low_bits(LESSER(grid->thread_count - index * WARP_SIZE, WARP_SIZE));
         warp->next_serial = (unsigned)(salt >> 32);
         warp->at_cluster_barrier = 0;
-        warp->global_changes++; // so that no poll seems to repeat one of the last block
         frame_enter(worker, warp, warp->root, NULL, warp->live);
         warp->strands[0] = (Strand){grid->program->codes[0].ops, warp->root, warp->live};
         warp->strand_count = 1;

@@ -173,6 +173,8 @@ static Turn take_turn(Worker *worker, Cluster *cluster)
         bool is_idle = worker->global_changes == global_changes;
         if (pass.has_spent && !(worker->spun_on_global && is_idle))
             return judge_long_turn(worker, cluster);
+        if (pass.has_spent && cluster->vigil.is_repeating)
+            rotate_strands(worker->grid, cluster);
         if (pass.has_spent ||
             (pass.has_yielded && changes == worker->shared_changes + worker->global_changes))
             return TURN_STALLED;

@@ -71,7 +71,9 @@ static uint64_t launch_special(const Grid *grid, PtxSpecial special)
         return launch->dynamic_shared_size;
     case PTX_SPECIAL_TOTAL_SMEM_SIZE:
     case PTX_SPECIAL_AGGR_SMEM_SIZE:
-        return grid->shared_size;
+        return grid->program->kernel->dynamic_shared_offset + launch->dynamic_shared_size;
+    case PTX_SPECIAL_RESERVED_SMEM_OFFSET_1: // cooperative groups of several warps meet there
+        return grid->reserved_shared;
     case PTX_SPECIAL_ENVREG1: // cooperative_groups.h finds a grid's barrier through these two
         return workspace >> 32;
     case PTX_SPECIAL_ENVREG2:
@@ -162,6 +164,9 @@ const Op *read_time(Registers *registers, const Op *op)
     enum { TICKS_PER_READING = 1000 };
     Worker *worker = worker_of(registers);
     worker->time += TICKS_PER_READING;
+    const PtxOperand *result = op->detail->instruction ? op->detail->instruction->operands : NULL;
+    worker->clock_readings += !result || result->kind != PTX_OPERAND_REGISTER ||
+                              worker->frame->code->steers[result->index];
     bool is_high = op->offset == PTX_SPECIAL_CLOCK_HI || op->offset == PTX_SPECIAL_GLOBALTIMER_HI;
     slot_fill(slot_data(registers, op->slots[0]), op->slots[1], worker->time >> (is_high ? 32 : 0));
     return op + 1;

@@ -12,8 +12,8 @@
 #include "report/channel.h"
 
 // Seconds of this worker's own time, so that a busy machine causes no deadlock. Loops that watch
-// the device's clock and sleep get less, once that clock is far beyond any timeout.
-enum { SECONDS_OF_GRACE = 15, SECONDS_FOR_SLEEPERS = 2, DEVICE_SECONDS = 600 };
+// the device's clock and sleep get less, once that clock is beyond any likely timeout.
+enum { SECONDS_OF_GRACE = 15, SECONDS_FOR_SLEEPERS = 2, DEVICE_SECONDS = 60 };
 
 // Every strand has had a turn alone within this many; see rotate_strands.
 enum { FAIR_TURNS = WARP_SIZE, TURNS_OF_SPIN = 8 * FAIR_TURNS };

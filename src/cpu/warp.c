@@ -126,7 +126,9 @@ void warp_run(Worker *worker, Warp *warp)
         if (!registers->active)
             continue;
         bool yields = worker->yield_at && !worker->stop;
-        worker->budget -= yields && worker->spun_on_global ? COST_OF_YIELDING : 0;
+        // Only the last strand pays, or the first could spend every turn while another may go on.
+        if (yields && worker->spun_on_global && !warp_lanes_in(warp, STRAND_READY))
+            worker->budget -= COST_OF_YIELDING;
         warp_park(warp, (Strand){op, worker->frame, registers->active, 0,
                                  yields ? STRAND_YIELDED : STRAND_READY});
     }

@@ -67,6 +67,10 @@ Target target_of(const Worker *worker, PtxSpace space, uint64_t address, unsigne
         return shared_target(worker, low, low >> SHARED_RANK_SHIFT ^ block->rank);
     if ((space == PTX_SPACE_LOCAL || space == PTX_SPACE_PARAM) && !window)
         return local_target(worker, low);
+    // The compiler takes a pointer that it loads from a global variable for a global one.
+    if (address - layout->shared < WINDOW_SIZE && window != block->cluster->shared_window &&
+        space == PTX_SPACE_GLOBAL)
+        return (Target){TARGET_FOREIGN_SHARED};
     // cvta leaves the generic address of another block or thread as it is.
     if (address - layout->shared < WINDOW_SIZE && (is_shared || space == PTX_SPACE_GENERIC)) {
         if (window != block->cluster->shared_window)

@@ -44,12 +44,19 @@ static void reduce(Worker *worker, Block *block, uint32_t warps)
     }
 }
 
+// Warps that have exited count as arrived only if the barrier had to wait for that.
+static uint32_t warps_counted_by_exit(const Block *block, const Barrier *barrier)
+{
+    if (barrier->expected && barrier->arrived >= barrier->expected)
+        return 0;
+    return (uint32_t)low_bits(block->order.warp_count) & ~block->live_warps & ~barrier->present;
+}
+
 static void order_some_warps(Block *block, Barrier *barrier)
 {
-    FOR_EACH_LANE(index, barrier->waiting)
+    FOR_EACH_LANE(index, warps_counted_by_exit(block, barrier))
         clock_absorb(&barrier->arrivals, order_snapshot(block->warps[index].order, ALL_LANES));
-    FOR_EACH_LANE(index, barrier->waiting)
-        order_learn(block->warps[index].order, ALL_LANES, barrier->arrivals);
+    order_named_barrier(&block->order, barrier->waiting, &barrier->arrivals);
 }
 
 // What all warps wait at, and whether they should be waiting at the same.
@@ -90,7 +97,8 @@ static void release(Worker *worker, Block *block, Barrier *barrier)
         gathering = (Gathering){info_of(barrier->op)->phase, form_of(barrier->op)->reduces};
     if (gathering.reduces)
         reduce(worker, block, barrier->waiting);
-    if (barrier->waiting == block->live_warps) {
+    if (lane_count(barrier->waiting | warps_counted_by_exit(block, barrier)) ==
+        block->order.warp_count) {
         order_block_barrier(&block->order);
         block_forget_accesses(block);
         block->phase = grid->cluster_size == 1 ? gathering.phase : EVERY_ACCESS;
@@ -113,10 +121,10 @@ static void release(Worker *worker, Block *block, Barrier *barrier)
 
 static void release_if_complete(Worker *worker, Block *block, Barrier *barrier)
 {
-    unsigned living = lane_count(block->live_warps);
     bool is_full = barrier->expected && barrier->arrived >= barrier->expected;
+    bool has_all_living = !(block->live_warps & ~barrier->present);
     if (barrier->arrived &&
-        (is_full || (barrier->arrived >= living && barrier->expected <= block->order.warp_count)))
+        (is_full || (has_all_living && barrier->expected <= block->order.warp_count)))
         release(worker, block, barrier);
 }
 
@@ -138,6 +146,7 @@ static void warp_arrives(Worker *worker, Warp *warp, unsigned number)
                        WARP_SIZE);
     }
     barrier->arrived++;
+    barrier->present |= UINT32_C(1) << warp_index(warp);
     if (form->waits) {
         barrier->is_mixed |=
             warp->strand_count > 1 || (barrier->waiting && barrier->op != strand->op);
@@ -159,13 +168,17 @@ static void arrive_if_gathered(Worker *worker, Warp *warp)
     warp_arrives(worker, warp, warp->strands[0].awaited);
 }
 
-const Op *barrier_arrive(Registers *registers, const Op *op)
+const Op *barrier_arrive_at(Worker *worker, const Op *op, unsigned number)
 {
-    Worker *worker = worker_of(registers);
-    uint64_t number = operand_get(registers, form_of(op)->number, first_lane(registers->active));
-    strand_split(worker, registers->active, op, STRAND_AT_BARRIER, number % BARRIER_COUNT);
+    strand_split(worker, worker->registers.active, op, STRAND_AT_BARRIER, number);
     arrive_if_gathered(worker, worker->warp);
     return op;
+}
+
+const Op *barrier_arrive(Registers *registers, const Op *op)
+{
+    uint64_t number = operand_get(registers, form_of(op)->number, first_lane(registers->active));
+    return barrier_arrive_at(worker_of(registers), op, number % NAMED_BARRIERS);
 }
 
 // The cluster's barrier
@@ -260,6 +273,5 @@ void barrier_break_stalemate(Worker *worker, Cluster *cluster)
     FOR_EACH_BLOCK(block, cluster, worker->grid)
         if (report_rival_barriers(worker, block))
             return;
-    cluster->vigil.has_spin = false;
-    stall_report(worker, &cluster, 1);
+    stall_report_stalemate(worker, cluster);
 }

@@ -6,6 +6,7 @@
 #include "check.h"
 
 __device__ int payload, stage;
+__device__ volatile int advanced;
 __managed__ int received;
 
 __global__ void relay() {
@@ -21,11 +22,13 @@ __global__ void relay() {
 #else
     counter.store(2, cuda::memory_order_relaxed);
 #endif
+    advanced = 1;
   } else {
-    while (counter.load(cuda::memory_order_relaxed) != 2) {
+    while (!advanced) {
     }
-    if (counter.load(cuda::memory_order_acquire) == 2)
-      received = payload;  // <- here
+    while (counter.load(cuda::memory_order_acquire) != 2) {
+    }
+    received = payload;  // <- here
   }
 }
 
