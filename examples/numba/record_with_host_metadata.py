@@ -29,7 +29,8 @@ on_device = cuda.to_device(on_host)
 address = on_host.ctypes.data
 if "--fixed" in sys.argv:
     address = on_device.__cuda_array_interface__["data"][0]
-grids = np.array([(1, address)], [("id", np.int64), ("shape_address", np.uint64)])
+record = np.dtype([("id", np.int64), ("shape_address", np.uint64)], align=True)
+grids = np.array([(1, address)], record)
 out = cuda.device_array(1, np.int64)
 count_cells[1, 1](out, cuda.to_device(grids))
 print("right" if out[0] == 100 else "wrong")

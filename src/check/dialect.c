@@ -75,7 +75,7 @@ static const Dialect numba = {
     .shared_array = "cuda.shared.array",
     .dynamic_size = "the fourth value in kernel[blocks, threads, stream, bytes]",
     .dynamic_offset = "slice it, as in cuda.shared.array(0, dtype)[",
-    .after_offset = " // itemsize:]",
+    .after_offset = "//itemsize:]",
     .allocate = "cuda.device_array",
     .clear = "array[:] = 0",
     .guard = "check the index against the array's shape before the access, as in `if i < a.size:`; "
