@@ -2,6 +2,7 @@
 #include "loader/compilers.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,7 +24,7 @@ unsigned compilers_notice(void *library, const char *path)
     return LA_FLG_BINDFROM;
 }
 
-// An object's cookie is its link map, which is also its handle for dlsym.
+// An object's cookie is its link map.
 static Compiler *compiler_of(uintptr_t cookie)
 {
     for (size_t at = 0; at < COUNT_OF(compilers); at++)
@@ -72,11 +73,22 @@ EXPORTED uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *fr
 }
 // NOLINTEND(readability-non-const-parameter)
 
-// The lookup passes through la_symbind64, which records it.
+// The lookup passes through la_symbind64, which records it. A library that was loaded as a
+// dependency can be searched only once it has been opened too.
+static bool find_function(const Compiler *compiler, const CompilerFunction *function)
+{
+    const struct link_map *map = compiler->library;
+    void *library = dlmopen(LM_ID_BASE, map->l_name, RTLD_LAZY | RTLD_NOLOAD);
+    bool is_found = library && dlsym(library, function->name) && *function->real;
+    if (library)
+        dlclose(library);
+    return is_found;
+}
+
 bool compiler_complete(Compiler *compiler)
 {
     for (const CompilerFunction *function = compiler->functions; function->name; function++)
-        if (!*function->real && (!dlsym(compiler->library, function->name) || !*function->real))
+        if (!*function->real && !find_function(compiler, function))
             return false;
     return true;
 }
