@@ -67,10 +67,10 @@ static bool find_driver(void)
 
 bool gpu_is_usable(const Settings *chosen)
 {
-    if (!chosen->keep_going)
+    if (!chosen->keep_going && !chosen->counts_instructions)
         return find_driver();
-    complain(
-        "the GPU engine cannot go on after a bad access; leave out --keep-going or --engine gpu");
+    complain("the GPU engine cannot run with %s; " WAY_ROUND,
+             chosen->keep_going ? "--keep-going" : "--count-instructions");
     return false;
 }
 

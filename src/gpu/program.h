@@ -12,6 +12,7 @@ typedef struct {
     Program *program; // NULL if it runs unchecked
     const char *why_unchecked;
     PtxFunction *function;
+    bool is_announced; // as unchecked
     // Its latest launch. The stack is NULL if launches from two places may be running.
     uint64_t launch_number, period;
     const HostStack *launched;

@@ -29,7 +29,12 @@ MEMORY_KINDS = {
     *("device-pointer-on-host", "invalid-free", "leak", "api-error", "trap"),
 }
 ALL = cases_in(".")
-FOUND_HERE = [case for case in ALL if case.kinds & MEMORY_KINDS]
+# Tensor maps and textures are among the gaps that docs/gpu.md states.
+FOUND_HERE = [
+    case
+    for case in ALL
+    if case.kinds & MEMORY_KINDS and not re.search("tensor_map|texture|surface", case.name)
+]
 
 needs_gpu = pytest.mark.skipif(not ON_GPU, reason="needs a GPU: run scripts/test-gpu")
 
@@ -121,6 +126,11 @@ def test_fault_is_found(engine, fault, kind, mark, error):
 
 
 @needs_gpu
+def test_memory_of_the_driver_is_no_finding(engine):
+    assert_passes(engine("--leaks", compile_cuda(FEATURES), "driver_memories"))
+
+
+@needs_gpu
 def test_kernel_without_ptx_is_named(engine):
     program = compile_cuda(FEATURES, "-gencode=arch=compute_90,code=sm_90", lineinfo=False)
     run = engine(program, "memories")
@@ -155,3 +165,13 @@ def test_missing_checks_count_as_dropped(warpsan):
     run = warpsan("--engine=gpu", "true", env={"WARPSAN_DRIVER": PRETENDED_DRIVER})
     assert [dropped["check"] for dropped in run.report["dropped_checks"]] == ["race", "sync", "init"]
     assert "3 checks dropped" in run.last_line
+
+
+@pytest.mark.parametrize("mode", ["variables", "host", "freed", "before"])
+def test_capture_replays_on_the_cpu(engine, warpsan, tmp_path, mode):
+    program = compile_cuda(ROOT / "tests" / "e2e" / "programs" / "reproducers.cu")
+    first = engine("--capture=saved", "--dump-ptx=dumped", program, mode)
+    [path], [ptx] = (tmp_path / "saved").iterdir(), (tmp_path / "dumped").iterdir()
+    again = warpsan("replay", path)
+    assert again.findings[0]["message"] == first.findings[0]["message"]
+    assert "__warpsan" not in ptx.read_text()

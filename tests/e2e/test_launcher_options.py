@@ -73,7 +73,7 @@ def test_other_auditors_and_tunables_are_kept(warpsan):
         ("--checks race, true", "any of memory, race, sync and init"),
         ("--checks races true", "any of memory, race, sync and init"),
         ("--engine tpu true", "takes cpu|gpu"),
-        ("--engine gpu true", "the GPU engine is not available"),
+        ("--engine gpu --keep-going true", "the GPU engine cannot"),
         ("--arch 90 true", "such as sm_90"),
         ("--arch sm_91 true", "such as sm_90"),
         ("--kernel-name regex=a[ true", "no regular expression"),

@@ -99,12 +99,43 @@ static void reset_between() {
   }
 }
 
+__managed__ int everywhere[100];
+
+// A managed variable, registered memory, and memory that a graph allocates.
+static void use_memory_of_the_driver() {
+  static int registered[100], got[100];
+  int *mapped, *in_graph;
+  fill<<<1, 128>>>(everywhere, 100);
+  CUDA_OK(cudaHostRegister(registered, sizeof registered, cudaHostRegisterMapped));
+  CUDA_OK(cudaHostGetDevicePointer(&mapped, registered, 0));
+  fill<<<1, 128>>>(mapped, 100);
+  CUDA_OK(cudaDeviceSynchronize());
+  CUDA_OK(cudaHostUnregister(registered));
+  EXPECT(everywhere[99] == 99 && registered[99] == 99);
+
+  cudaStream_t stream;
+  cudaGraph_t graph;
+  cudaGraphExec_t ready;
+  CUDA_OK(cudaStreamCreate(&stream));
+  CUDA_OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  CUDA_OK(cudaMallocAsync(&in_graph, sizeof got, stream));
+  fill<<<1, 128, 0, stream>>>(in_graph, 100);
+  CUDA_OK(cudaMemcpyAsync(got, in_graph, sizeof got, cudaMemcpyDeviceToHost, stream));
+  CUDA_OK(cudaFreeAsync(in_graph, stream));
+  CUDA_OK(cudaStreamEndCapture(stream, &graph));
+  CUDA_OK(cudaGraphInstantiate(&ready, graph));
+  for (int round = 0; round < 2; round++) CUDA_OK(cudaGraphLaunch(ready, stream));
+  CUDA_OK(cudaStreamSynchronize(stream));
+  EXPECT(got[99] == 99);
+}
+
 int main(int, char **arguments) {
   auto is = [&](const char *name) { return strcmp(arguments[1], name) == 0; };
   int *data = nullptr;
   if (is("memories")) use_every_memory();
   if (is("registers")) launch_crowded();
   if (is("heap_reuse")) reuse_heap();
+  if (is("driver_memories")) use_memory_of_the_driver();
   if (is("reset")) reset_between();
   if (is("managed_overrun") || is("managed_freed")) CUDA_OK(cudaMallocManaged(&data, 400));
   if (is("pinned_overrun")) CUDA_OK(cudaMallocHost(&data, 400));

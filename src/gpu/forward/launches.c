@@ -1,6 +1,7 @@
 // Counts launches, notes where they came from, and explains those that fail.
 #include "device/shape.h"
 #include "gpu/buffers.h"
+#include "gpu/capture.h"
 #include "gpu/forward/forward.h"
 #include "gpu/forward/modules.h"
 #include "gpu/watcher.h"
@@ -15,21 +16,29 @@ static void count(GpuKernel *kernel)
         return;
     }
     report_unchecked_launch(kernel->name);
-    if (atomic_exchange(&last_unchecked, kernel->name) != kernel->name)
+    last_unchecked = kernel->name;
+    if (!__atomic_exchange_n(&kernel->is_announced, true, __ATOMIC_RELAXED))
         report_notice("some kernels run unchecked, since %s", kernel->why_unchecked);
 }
 
-static CUresult launch(Request *request, void *function, Dim3 grid, Dim3 block)
+// `whole` is NULL for a launch that cannot be captured.
+static CUresult launch(Request *request, void *function, Dim3 grid, Dim3 block,
+                       const GpuLaunch *whole)
 {
     GpuKernel *kernel = modules_find_kernel(function);
+    Snapshot *snapshot = NULL;
     if (kernel && kernel->program) {
         TRY(engine_enter(NULL));
         TRY(buffers_catch_up());
         if (kernel->program->rewritten.uses_heap)
             TRY(buffers_provide_heap());
         program_note_launch(kernel, caller_stack());
+        dump_ptx(kernel->function);
+        snapshot = whole ? capture_before(kernel, whole) : NULL;
     }
     CUresult error = forward(request);
+    if (snapshot)
+        capture_after(snapshot, whole);
     if (error == CUDA_SUCCESS)
         count(kernel ?: &(GpuKernel){"(unnamed)", NULL, "the driver cannot name them"});
     else if (error == CUDA_ERROR_INVALID_VALUE && kernel)
@@ -42,11 +51,27 @@ static Dim3 dim3_in(const uint64_t *words)
     return (Dim3){(uint32_t)words[0], (uint32_t)words[1], (uint32_t)words[2]};
 }
 
-// (function, grid, block, ...)
+// (function, grid, block, shared bytes, stream, arguments, extra), where a cooperative launch has
+// no extra. The detail is whether it is one.
 static CUresult launch_plainly(Request *request)
 {
     const uint64_t *words = request->words;
-    return launch(request, (void *)words[0], dim3_in(words + 1), dim3_in(words + 4));
+    Dim3 grid = dim3_in(words + 1), block = dim3_in(words + 4);
+    CUlaunchAttribute attribute = {CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
+                                   .value.cooperative = (int)request->detail};
+    CUlaunchConfig config = {grid.x,
+                             grid.y,
+                             grid.z,
+                             block.x,
+                             block.y,
+                             block.z,
+                             (unsigned)words[7],
+                             request_stream(request, 8),
+                             &attribute,
+                             1};
+    return launch(request, (void *)words[0], grid, block,
+                  &(GpuLaunch){(void *)words[0], &config, (void **)words[9],
+                               request->detail ? NULL : (void **)words[10]});
 }
 
 static CUresult launch_configured(Request *request)
@@ -54,15 +79,20 @@ static CUresult launch_configured(Request *request)
     const CUlaunchConfig *config = (const CUlaunchConfig *)request->words[0];
     if (!config)
         return forward(request);
+    CUlaunchConfig spelled = *config;
+    spelled.hStream =
+        request_stream(&(Request){request->entry, &(uint64_t){(uint64_t)config->hStream}}, 0);
     return launch(request, (void *)request->words[1],
                   (Dim3){config->gridDimX, config->gridDimY, config->gridDimZ},
-                  (Dim3){config->blockDimX, config->blockDimY, config->blockDimZ});
+                  (Dim3){config->blockDimX, config->blockDimY, config->blockDimZ},
+                  &(GpuLaunch){(void *)request->words[1], &spelled, (void **)request->words[2],
+                               (void **)request->words[3]});
 }
 
 // The oldest calls keep the shape in the function.
 static CUresult launch_as_set(Request *request)
 {
-    return launch(request, (void *)request->words[0], (Dim3){1, 1, 1}, (Dim3){1, 1, 1});
+    return launch(request, (void *)request->words[0], (Dim3){1, 1, 1}, (Dim3){1, 1, 1}, NULL);
 }
 
 // A kernel in a graph counts once, when it is captured or added. The detail is the word that has
@@ -75,7 +105,7 @@ static CUresult add_node(Request *request)
     bool has_kernel = request->entry == ENTRY_cuGraphAddKernelNode_v2;
     return launch(request, node->func || !has_kernel ? (void *)node->func : (void *)node->kern,
                   (Dim3){node->gridDimX, node->gridDimY, node->gridDimZ},
-                  (Dim3){node->blockDimX, node->blockDimY, node->blockDimZ});
+                  (Dim3){node->blockDimX, node->blockDimY, node->blockDimZ}, NULL);
 }
 
 static bool is_fault(CUresult error, FindingKind *kind)
@@ -110,7 +140,8 @@ void launches_explain_fault(CUresult error)
 }
 
 const Interception launch_interceptions[] = {
-    {"cuLaunchKernel cuLaunchCooperativeKernel", launch_plainly},
+    {"cuLaunchKernel", launch_plainly},
+    {"cuLaunchCooperativeKernel", launch_plainly, true},
     {"cuLaunchKernelEx", launch_configured},
     {"cuLaunch cuLaunchGrid cuLaunchGridAsync", launch_as_set},
     {"cuGraphAddKernelNode cuGraphAddKernelNode_v2", add_node, 4},

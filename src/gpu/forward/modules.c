@@ -6,10 +6,8 @@
 
 #include "base/file.h"
 #include "device/libraries.h"
+#include "gpu/compile.h"
 #include "gpu/forward/forward.h"
-
-enum { MOST_THREADS = 1024, REGISTERS_PER_BLOCK = 65536, REGISTER_GRAIN = 8, LOG_BYTES = 400 };
-enum { FREE_REGISTERS = 32 }; // that a thread can have in a full multiprocessor
 
 // What became of an image.
 typedef struct {
@@ -35,119 +33,6 @@ static const char *keep_text(const char *format, ...)
     return text;
 }
 
-// Separately compiled units become one image, which the caller frees.
-static CUresult link_units(const Rewritten *rewritten, void **image, char log[LOG_BYTES])
-{
-    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-    void *values[] = {log, (void *)LOG_BYTES}, *linked;
-    CUlinkState linker;
-    size_t size;
-    TRY(DRIVER(cuLinkCreate)(COUNT_OF(options), options, values, &linker));
-    CUresult error = CUDA_SUCCESS;
-    for (size_t at = 0; at < rewritten->unit_count && error == CUDA_SUCCESS; at++)
-        error = DRIVER(cuLinkAddData)(linker, CU_JIT_INPUT_PTX, rewritten->units[at],
-                                      strlen(rewritten->units[at]) + 1, "unit", 0, NULL, NULL);
-    if (error == CUDA_SUCCESS)
-        error = DRIVER(cuLinkComplete)(linker, &linked, &size);
-    if (error == CUDA_SUCCESS)
-        *image = memcpy(allocate(size), linked, size);
-    DRIVER(cuLinkDestroy)(linker);
-    return error;
-}
-
-// Compiles it now, whatever the driver's loading mode, and keeps the image for the real load. The
-// driver has the result in its cache on disk from then on.
-static CUresult try_out(const Rewritten *rewritten, void **image, CUmodule *module,
-                        char log[LOG_BYTES])
-{
-    if (rewritten->unit_count > 1) {
-        TRY(link_units(rewritten, image, log));
-    } else {
-        size_t size = strlen(rewritten->units[0]) + 1;
-        *image = memcpy(allocate(size), rewritten->units[0], size);
-    }
-    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-    void *values[] = {log, (void *)LOG_BYTES};
-    return DRIVER(cuModuleLoadDataEx)(module, *image, COUNT_OF(options), options, values);
-}
-
-// 0 if the driver does not say.
-static unsigned attribute_of(CUmodule module, const char *kernel, CUfunction_attribute attribute)
-{
-    CUfunction function;
-    int value = 0;
-    if (module && DRIVER(cuModuleGetFunction)(&function, module, kernel) == CUDA_SUCCESS)
-        DRIVER(cuFuncGetAttribute)(&value, attribute, function);
-    return (unsigned)value;
-}
-
-// The kernel must still fit the largest block that it used to. Beyond that, most of the registers
-// that the checks ask for serve their rare paths, and are better spilled than taken from other
-// warps.
-static unsigned register_limit(CUmodule original, const char *kernel)
-{
-    unsigned threads = attribute_of(original, kernel, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-    unsigned own = attribute_of(original, kernel, CU_FUNC_ATTRIBUTE_NUM_REGS);
-    unsigned fitting =
-        REGISTERS_PER_BLOCK / (threads ?: MOST_THREADS) / REGISTER_GRAIN * REGISTER_GRAIN;
-    unsigned modest = (unsigned)align_up(
-        GREATER(own + (unsigned)atoi(getenv("SPARE") ?: "8"), FREE_REGISTERS), REGISTER_GRAIN);
-    return own ? LESSER(fitting, modest) : fitting;
-}
-
-typedef LIST(RegisterLimit) Limits;
-
-// ptxas itself holds a kernel to the bounds that it declares.
-static Limits find_limits(const Program *program, CUmodule checked, const void *original_image)
-{
-    Limits limits = {0};
-    CUmodule original = NULL;
-    for (uint32_t at = 0; at < program->ptx->function_count; at++) {
-        const PtxFunction *kernel = program->ptx->functions[at];
-        if (!kernel->is_kernel || kernel->most_threads.x || kernel->required_threads.x)
-            continue;
-        unsigned registers = attribute_of(checked, kernel->name, CU_FUNC_ATTRIBUTE_NUM_REGS);
-        if (registers <= FREE_REGISTERS)
-            continue;
-        if (!original)
-            DRIVER(cuModuleLoadData)(&original, original_image);
-        unsigned limit = register_limit(original, kernel->name);
-        if (registers > limit)
-            LIST_ADD(&limits, (RegisterLimit){kernel, limit});
-    }
-    if (original)
-        DRIVER(cuModuleUnload)(original);
-    return limits;
-}
-
-// NULL, with the reason in the fate, if the driver does not take it.
-static void *compile(Fate *fate, const Program *program, const void *original)
-{
-    char log[LOG_BYTES] = "";
-    void *image = NULL;
-    CUmodule module;
-    CUresult error = try_out(&program->rewritten, &image, &module, log);
-    Limits limits = error == CUDA_SUCCESS ? find_limits(program, module, original) : (Limits){0};
-    if (limits.count) {
-        Rewritten limited = program_limit(program, *engine_region(), limits.items, limits.count);
-        DRIVER(cuModuleUnload)(module);
-        free(image);
-        image = NULL;
-        error = try_out(&limited, &image, &module, log);
-        rewritten_release(&limited);
-    }
-    LIST_FREE(&limits);
-    if (error == CUDA_SUCCESS) {
-        DRIVER(cuModuleUnload)(module);
-        return image;
-    }
-    fate->why_unchecked =
-        keep_text("the driver does not compile their PTX with checks: %s%s%.*s",
-                  error_name((int)error, false), *log ? ": " : "", (int)strcspn(log, "\n"), log);
-    free(image);
-    return NULL;
-}
-
 static unsigned target_of(const Image *image)
 {
     static const char directive[] = ".target sm_";
@@ -162,6 +47,7 @@ static void *replace(Fate *fate, const void *original)
     unsigned architecture = engine_architecture();
     Image image = image_read(original, IMAGE_UNKNOWN_SIZE, architecture);
     PtxError error;
+    char log[LOG_BYTES];
     void *replacement = NULL;
     Program *program = NULL;
     if (image.status != IMAGE_FINE || target_of(&image) > architecture)
@@ -172,8 +58,11 @@ static void *replace(Fate *fate, const void *original)
             architecture, architecture, architecture, architecture / 10, architecture % 10);
     else if (!(program = program_for(&image, *engine_region(), &error)))
         fate->why_unchecked = keep_text("warpsan cannot read their PTX: %s", error.message);
-    else if ((replacement = compile(fate, program, original)))
+    else if ((replacement = compile_program(program, original, log)))
         fate->program = program;
+    else
+        fate->why_unchecked = keep_text("the driver does not compile their PTX with checks: %.*s",
+                                        (int)strcspn(log, "\n"), log);
     image_release(&image);
     return replacement;
 }

@@ -64,13 +64,22 @@ static void run_passes(Rewriter *rewriter)
     emit_prologue(rewriter);
 }
 
+// The directives stand between the parameters and the body.
+static bool limits_registers(const PtxFunction *kernel, const char *earlier)
+{
+    const char *body = ptx_body_text(kernel).text;
+    const char *start = memrchr(earlier, ')', (size_t)(body - earlier)) ?: earlier;
+    return memmem(start, (size_t)(body - start), ".maxnreg", strlen(".maxnreg"));
+}
+
 static void splice_function(Splice *splice, Rewriter *rewriter)
 {
     const PtxFunction *function = rewriter->function;
     PtxText body = ptx_body_text(function);
+    bool has_limit = limits_registers(function, splice->copied);
     copy_up_to(splice, body.text);
     for (size_t at = 0; at < rewriter->options->limit_count; at++)
-        if (rewriter->options->limits[at].kernel == function)
+        if (rewriter->options->limits[at].kernel == function && !has_limit)
             emit(&splice->text, ".maxnreg %u", rewriter->options->limits[at].registers);
     insert(splice, body.text + 1, &rewriter->prologue);
     for (uint32_t at = 0; at < function->instruction_count; at++) {

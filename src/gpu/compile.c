@@ -1,0 +1,130 @@
+// Limits the registers of the rewritten kernels, and finds a way in which the driver compiles them.
+#include "gpu/compile.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "gpu/engine.h"
+
+enum { MOST_THREADS = 1024, REGISTERS_PER_BLOCK = 65536, REGISTER_GRAIN = 8, MOST_REGISTERS = 255 };
+enum { FREE_REGISTERS = 32 }; // that a thread can have in a full multiprocessor
+
+typedef LIST(RegisterLimit) Limits;
+
+typedef struct {
+    bool has_limits, is_linked;
+    uintptr_t optimization;
+} Way;
+
+// A unit that is compiled alone gets the best code. In a very large kernel ptxas can then run out
+// of predicates, and manages if it compiles the functions apart. A linked function may need more
+// registers than a limit allows.
+static const Way ways[] = {
+    {.has_limits = true, .optimization = 4},
+    {.has_limits = true, .is_linked = true, .optimization = 4},
+    {.is_linked = true, .optimization = 4},
+    {.is_linked = true, .optimization = 0},
+};
+
+static void *copy_of(const void *bytes, size_t size)
+{
+    return memcpy(allocate(size), bytes, size);
+}
+
+static CUresult link_units(void **image, const Rewritten *rewritten, uintptr_t level, char *log)
+{
+    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+                              CU_JIT_OPTIMIZATION_LEVEL};
+    void *values[] = {log, (void *)LOG_BYTES, (void *)level}, *linked;
+    CUlinkState linker;
+    size_t size;
+    TRY(DRIVER(cuLinkCreate)(COUNT_OF(options), options, values, &linker));
+    CUresult error = CUDA_SUCCESS;
+    for (size_t at = 0; at < rewritten->unit_count && error == CUDA_SUCCESS; at++)
+        error = DRIVER(cuLinkAddData)(linker, CU_JIT_INPUT_PTX, rewritten->units[at],
+                                      strlen(rewritten->units[at]) + 1, "unit", 0, NULL, NULL);
+    if (error == CUDA_SUCCESS)
+        error = DRIVER(cuLinkComplete)(linker, &linked, &size);
+    if (error == CUDA_SUCCESS)
+        *image = copy_of(linked, size);
+    DRIVER(cuLinkDestroy)(linker);
+    return error;
+}
+
+static CUresult try_out(void **image, const Rewritten *rewritten, Way way, char *log)
+{
+    if (way.is_linked)
+        TRY(link_units(image, rewritten, way.optimization, log));
+    else
+        *image = copy_of(rewritten->units[0], strlen(rewritten->units[0]) + 1);
+    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    void *values[] = {log, (void *)LOG_BYTES};
+    CUmodule module;
+    TRY(DRIVER(cuModuleLoadDataEx)(&module, *image, COUNT_OF(options), options, values));
+    return DRIVER(cuModuleUnload)(module);
+}
+
+// 0 if the driver does not say.
+static unsigned attribute_of(CUmodule module, const char *kernel, CUfunction_attribute attribute)
+{
+    CUfunction function;
+    int value = 0;
+    if (module && DRIVER(cuModuleGetFunction)(&function, module, kernel) == CUDA_SUCCESS)
+        DRIVER(cuFuncGetAttribute)(&value, attribute, function);
+    return (unsigned)value;
+}
+
+// The kernel must still fit the largest block that it used to. Beyond that, most of the registers
+// that the checks ask for serve their rare paths, and are better spilled than taken from other
+// warps.
+static unsigned register_limit(CUmodule original, const char *kernel)
+{
+    unsigned threads = attribute_of(original, kernel, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    unsigned own = attribute_of(original, kernel, CU_FUNC_ATTRIBUTE_NUM_REGS);
+    unsigned fitting =
+        REGISTERS_PER_BLOCK / (threads ?: MOST_THREADS) / REGISTER_GRAIN * REGISTER_GRAIN;
+    unsigned modest = (unsigned)align_up(GREATER(own + own / 2, FREE_REGISTERS), REGISTER_GRAIN);
+    return LESSER(own ? LESSER(fitting, modest) : fitting, MOST_REGISTERS);
+}
+
+// ptxas itself holds a kernel to the bounds that it declares. The original is loaded as a library,
+// since only that call takes every form of image that the runtime passes.
+static Limits find_limits(const Program *program, const void *image)
+{
+    Limits limits = {0};
+    CUlibrary library = NULL;
+    CUmodule original = NULL;
+    for (uint32_t at = 0; at < program->ptx->function_count; at++) {
+        const PtxFunction *kernel = program->ptx->functions[at];
+        if (!kernel->is_kernel || kernel->most_threads.x || kernel->required_threads.x)
+            continue;
+        if (!library && DRIVER(cuLibraryLoadData)(&library, image, NULL, NULL, 0, NULL, NULL, 0) ==
+                            CUDA_SUCCESS)
+            DRIVER(cuLibraryGetModule)(&original, library);
+        LIST_ADD(&limits, (RegisterLimit){kernel, register_limit(original, kernel->name)});
+    }
+    if (library)
+        DRIVER(cuLibraryUnload)(library);
+    return limits;
+}
+
+void *compile_program(const Program *program, const void *original, char log[LOG_BYTES])
+{
+    Limits limits = find_limits(program, original);
+    Rewritten limited = program_limit(program, *engine_region(), limits.items, limits.count);
+    void *image = NULL;
+    for (const Way *way = ways + (limited.unit_count > 1); way < ways + COUNT_OF(ways); way++) {
+        log[0] = '\0';
+        CUresult error =
+            try_out(&image, way->has_limits ? &limited : &program->rewritten, *way, log);
+        if (error == CUDA_SUCCESS)
+            break;
+        free(image);
+        image = NULL;
+        if (!log[0])
+            snprintf(log, LOG_BYTES, "%s", error_name((int)error, false) ?: "an unknown error");
+    }
+    rewritten_release(&limited);
+    LIST_FREE(&limits);
+    return image;
+}
