@@ -14,7 +14,7 @@ struct Snapshot {
     pthread_mutex_t lock;
     Map known;     // objects and variables; the values mean nothing
     size_t copied; // the objects before this one have their contents
-    bool is_too_large;
+    bool is_too_large, uses_textures;
     uint8_t bytes[CHUNK_BYTES], defined[CHUNK_BYTES / 8];
 };
 
@@ -87,6 +87,8 @@ static void follow_variables(Snapshot *snapshot, const PtxFunction *function)
 {
     const PtxOperand *leaves[PTX_MOST_LEAVES];
     for (uint32_t at = 0; at < function->instruction_count; at++) {
+        snapshot->uses_textures |=
+            ptx_row(function->instructions[at].opcode)->family == PTX_SAMPLES;
         for (uint32_t leaf = ptx_leaves(&function->instructions[at], leaves); leaf-- > 0;) {
             const PtxVariable *variable = leaves[leaf]->variable;
             if (leaves[leaf]->kind != PTX_OPERAND_VARIABLE || !variable->address ||
@@ -146,6 +148,12 @@ static void save(Snapshot *snapshot)
         report_unsupported("cannot capture the launch of `%s`: it can reach more than 4 GiB of "
                            "data, or than there is memory for; try a smaller input",
                            reproducer->kernel);
+        return;
+    }
+    if (snapshot->uses_textures) {
+        report_unsupported(
+            "cannot capture the launch of `%s`: a capture holds no textures or surfaces",
+            reproducer->kernel);
         return;
     }
     reproducer->host_ranges = describe_host_ranges();

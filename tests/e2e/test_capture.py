@@ -1,130 +1,199 @@
-"""How the PTX and source lines of a bare cubin are found: captured on the way, or in the cubin."""
+"""--capture and `warpsan replay`: a launch shows its finding again without its program."""
 
-import shlex
+import re
+import struct
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, nvcc
+from cases import cases_in
+from harness import CANNOT_CHECK, FOUND, PROGRAMS, compile_cuda
 
-TOOLS = Path(nvcc()).resolve().parent
-PTXAS = f"{TOOLS}/ptxas -arch=sm_90"
-LAUNCH = shlex.join([sys.executable, str(PROGRAMS / "launch_cubin.py")])
-OVERRUN = f"{LAUNCH} out.cubin overrun 1 1 0 pointer=4"
+HEAD = 24  # the magic and the version
+FIRST_VERSION = Path(__file__).parent / "golden" / "version_1.capture"
 
-HEADER = ".version 8.0\n.target sm_90\n.address_size 64\n"
-CALLER = """
-.extern .func store(.param .u64 address);
-.visible .entry overrun(.param .u64 values)
-{
-    .reg .b64 %rd<3>;
-    .loc 1 10 0
-    ld.param.u64 %rd1, [values];
-    cvta.to.global.u64 %rd2, %rd1;
-    st.global.u64 [%rd2], %rd1;
-    .loc 1 11 7
-    {
-    .param .u64 address;
-    st.param.u64 [address], %rd2;
-    call.uni
-    store,
-    (
-    address
-    );
-    }
-    .loc 1 12 0
-    ret;
-}
-.file 1 "/src/caller.cu"
-"""
-CALLEE = """
-.visible .func store(.param .u64 address)
-{
-    .reg .b64 %rd<2>;
-    .loc 1 20 0
-    ld.param.u64 %rd1, [address];
-    st.global.u64 [%rd1+8], %rd1;
-    .loc 1 21 0
-    .loc 2 5 0, function_name $name, inlined_at 1 21 0
-    st.global.u64 [%rd1+32], %rd1;
-    .loc 1 22 0
-    ret;
-}
-.file 1 "/src/callee.cu"
-.file 2 "/other folder/inlined.h"
-.section .debug_str
-{
-$name:
-.b8 112,117,116,0
-}
-"""
-LINK = (
-    "{ptxas} -c caller.ptx -o caller.cubin && {ptxas} -c callee.ptx -o callee.cubin && "
-    f"{TOOLS}/nvlink -arch=sm_90 caller.cubin callee.cubin -o out.cubin"
-)
+
+@pytest.fixture(scope="module")
+def program():
+    return compile_cuda(PROGRAMS / "reproducers.cu")
 
 
 @pytest.fixture
-def shell(warpsan, tmp_path):
-    """shell(COMMAND) runs under warpsan, with a cache of the test's own."""
-    (tmp_path / "caller.ptx").write_text(HEADER + CALLER)
-    (tmp_path / "callee.ptx").write_text(HEADER + CALLEE)
-    whole = CALLEE + CALLER.split("\n", 2)[2].replace(".loc 1", ".loc 3").replace(
-        "file 1", "file 3"
-    )
-    (tmp_path / "whole.ptx").write_text(HEADER + whole)
+def capture(warpsan, tmp_path):
+    """capture(*ARGUMENTS) gives the run and the one file that it saves."""
 
-    def run(command, cache=tmp_path / "cache"):
-        return warpsan("sh", "-c", command, env={"WARPSAN_CACHE": str(cache)})
+    def run(*arguments):
+        result = warpsan("--jobs=1", "--capture", "saved é/launches", *arguments)
+        [path] = (tmp_path / "saved é" / "launches").iterdir()
+        assert str(path) in result.stderr
+        return result, path
 
     return run
 
 
-def assert_overrun_at_its_lines(run, captured=True):
-    assert run.kinds == ["out-of-bounds"], run.stderr
-    stack = run.findings[0]["sites"][0]["stack"]
-    assert stack[-1].get("column") == (7 if captured else None)  # a cubin keeps no columns
-    assert [(frame["file"], frame["line"]) for frame in stack] == [
-        ("/other folder/inlined.h", 5),
-        ("/src/callee.cu", 21),
-        ("/src/caller.cu", 11),
+def essence(finding):
+    """All but the history, which is in the host program."""
+    sites = [site for site in finding["sites"] if not site.get("host")]
+    return {**finding, "sites": sites, "processes": None, "count": None}
+
+
+def unpack(path):
+    frame = path.read_bytes()[HEAD:]
+    return subprocess.run(["zstd", "-d"], input=frame, capture_output=True, check=True).stdout
+
+
+def repack(path, records):
+    frame = subprocess.run(["zstd"], input=records, capture_output=True, check=True).stdout
+    path.write_bytes(path.read_bytes()[:HEAD] + frame)
+
+
+@pytest.mark.parametrize("case", cases_in("founding"), ids=lambda case: case.name)
+def test_founding_bug_replays(case, capture, warpsan):
+    first, path = capture(case.build())
+    again = warpsan("replay", "--jobs=1", path)
+    assert again.status == FOUND
+    assert list(map(essence, again.findings)) == list(map(essence, first.findings))
+
+
+@pytest.mark.parametrize(
+    ("mode", "phrase"),
+    [
+        ("variables", "just past the end of a 16-byte allocation"),
+        ("host", "the host's stack"),
+        ("freed", "16-byte allocation that was freed"),
+        ("managed", "20 bytes past the end"),
+        ("before", "8 bytes past the end"),
+        ("undefined", "never-written"),
+        ("offset", "past the end"),
+        ("heap", "a 32-byte allocation on the device heap"),
+    ],
+)
+def test_replay_gives_the_same_finding(program, capture, warpsan, mode, phrase):
+    first, path = capture(program, mode)
+    again = warpsan("replay", "--jobs=1", "--require-checked", path)
+    assert again.status == FOUND
+    assert phrase in again.findings[0]["message"]
+    if mode == "heap":  # where a block was allocated is history too
+        first.findings[0]["sites"] = first.findings[0]["sites"][: len(again.findings[0]["sites"])]
+        assert again.stdout == "1\n"
+    assert list(map(essence, again.findings)) == list(map(essence, first.findings))
+    assert path.stat().st_size < 20_000
+
+
+def test_memory_out_of_reach_is_left_out(program, capture):
+    _, path = capture(program, "variables")
+    assert path.name == "walk-1.capture"
+    assert b"no kernel can" not in unpack(path)
+
+
+def test_only_new_findings_are_captured(program, warpsan, tmp_path):
+    (tmp_path / "known").write_text("race\n")
+    warpsan("--capture=saved", program, "clean").assert_clean()
+    warpsan("--capture=saved", "--suppressions=known", program, "collide").assert_clean()
+    assert not list((tmp_path / "saved").iterdir())
+    for _ in range(2):
+        warpsan("--capture=saved", program, "undefined")
+    names = sorted(path.name for path in (tmp_path / "saved").iterdir())
+    assert names == ["sum-1.capture", "sum-2.capture"]
+
+
+def test_folder_that_cannot_be_made(program, warpsan, tmp_path):
+    (tmp_path / "file").touch(0o755)
+    for folder in ("file", "file/below"):
+        run = warpsan("--capture", folder, program, "clean")
+        assert (run.status, run.stdout) == (CANNOT_CHECK, "")
+        assert f"cannot write to the folder {folder}" in run.stderr
+
+
+def test_settings_travel_with_the_launch(program, capture, warpsan):
+    _, path = capture("--keep-going", program, "careless")
+    assert warpsan("replay", path).kinds == ["out-of-bounds", "out-of-bounds"]
+
+
+def test_replay_says_when_the_finding_does_not_show(program, capture, warpsan):
+    _, path = capture(program, "collide")
+    run = warpsan("replay", "--checks=memory", path)
+    run.assert_clean()
+    assert "captured for a finding (race) that this replay does not show" in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("mode", "blocks"), [("collide", "2 of the 1000"), ("third", "3 of the 100")]
+)
+def test_shrink(program, capture, warpsan, mode, blocks):
+    first, path = capture(program, mode)
+    smaller = path.with_name(f"{mode}-2.capture")
+    for arguments in (["--shrink", path], [smaller], ["--shrink", smaller]):
+        run = warpsan("replay", *arguments)
+        assert run.kinds == first.kinds
+        assert f"running {blocks} blocks" in run.stderr
+        assert run.report["launches"] == {"checked": 1, "unchecked": 0}
+    assert "cannot shrink" in run.stderr
+    assert len(list(path.parent.iterdir())) == 2
+
+
+def test_first_version_of_the_format_still_opens(warpsan):
+    run = warpsan("replay", FIRST_VERSION)
+    assert [finding["message"] for finding in run.findings] == [
+        "4-byte read just past the end of a 400-byte allocation"
     ]
 
 
-@pytest.mark.parametrize("output", ["-o out.cubin", "--output-file=out.cubin"])
-def test_ptxas_is_captured_for_later_runs(shell, output):
-    assert shell(f"{PTXAS} {output} whole.ptx && rm whole.ptx").status == 0
-    assert_overrun_at_its_lines(shell(OVERRUN))
+def test_later_additions_are_skipped_or_refused(warpsan, tmp_path):
+    path = tmp_path / "later.capture"
+    path.write_bytes(FIRST_VERSION.read_bytes())
+    records = unpack(path)
+    (size,) = struct.unpack_from("<Q", records, 4)
+    longer = b"LNCH" + struct.pack("<Q", size + 8) + records[12 : 12 + size] + bytes(8)
+    repack(path, b"hint" + struct.pack("<Q", 2) + b"hi" + longer + records[12 + size :])
+    assert warpsan("replay", path).status == FOUND
+    repack(path, b"NEED" + bytes(8) + records)
+    assert "does not know" in warpsan("replay", path).stderr
 
 
-def test_nvlink_is_captured(shell):
-    assert_overrun_at_its_lines(shell(f"{LINK.format(ptxas=PTXAS)} && {OVERRUN}"))
+@pytest.mark.parametrize(
+    ("spoil", "complaint"),
+    [
+        (lambda _: b"", "no file that --capture wrote"),
+        (lambda _: b".version 8.0\n" * 9, "no file that --capture wrote"),
+        (lambda data: data[:16] + b"\2" + data[17:], "a newer warpsan wrote it"),
+        (lambda data: data[:HEAD], "cut short"),
+        (lambda data: data[:-200], "cut short"),
+        (lambda data: data[:-1], "cut short"),
+        (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "bytes have changed"),
+        (lambda data: data.replace(b"\n", b"\r\n"), "no file that --capture wrote"),
+    ],
+)
+def test_damaged_file(warpsan, tmp_path, spoil, complaint):
+    (tmp_path / "bad").write_bytes(spoil(FIRST_VERSION.read_bytes()))
+    run = warpsan("replay", "bad")
+    assert run.status == CANNOT_CHECK
+    assert re.search(f"cannot replay bad: .*{complaint}", run.stderr)
 
 
-def test_a_failed_ptxas_leaves_the_earlier_capture(shell, tmp_path):
-    (tmp_path / "broken.ptx").write_text(HEADER + "nonsense")
-    assert shell(f"{PTXAS} whole.ptx -o out.cubin && cp out.cubin kept.cubin").status == 0
-    assert shell(f"{PTXAS} broken.ptx -o out.cubin").status != 0
-    assert_overrun_at_its_lines(shell(f"cp kept.cubin out.cubin && {OVERRUN}"))
+def test_file_that_cannot_be_read(warpsan):
+    for path, complaint in (("absent", "No such file"), (".", "Is a directory")):
+        run = warpsan("replay", path)
+        assert run.status == CANNOT_CHECK
+        assert complaint in run.stderr
 
 
-def test_a_cache_that_cannot_be_written_is_replaced_for_the_run(shell, tmp_path):
-    command = f"echo $WARPSAN_CACHE; {PTXAS} whole.ptx -o out.cubin && {OVERRUN}"
-    run = shell(command, cache=tmp_path / "whole.ptx" / "below a file")
-    assert_overrun_at_its_lines(run)
-    assert not Path(run.stdout.strip()).exists()
-
-
-def test_a_damaged_entry_is_not_used(shell, tmp_path):
-    shell(f"{PTXAS} whole.ptx -o out.cubin")
-    (entry,) = (tmp_path / "cache" / "ptx").iterdir()
-    entry.write_bytes(entry.read_bytes()[:-9])
-    assert_overrun_at_its_lines(shell(OVERRUN), captured=False)
-
-
-@pytest.mark.parametrize("command", ["{ptxas} whole.ptx -o out.cubin", LINK], ids=["one", "linked"])
-def test_lines_are_restored_from_the_cubin_alone(shell, tmp_path, command):
-    command = command.format(ptxas=f"{PTXAS} -lineinfo")
-    subprocess.run(command, shell=True, cwd=tmp_path, check=True)
-    assert_overrun_at_its_lines(shell(OVERRUN), captured=False)
+def test_no_field_can_crash_a_replay(warpsan, tmp_path):
+    path = tmp_path / "forged.capture"
+    path.write_bytes(FIRST_VERSION.read_bytes())
+    records, at, places = unpack(path), 0, []
+    while at < len(records):
+        tag, size = struct.unpack_from("<4sQ", records, at)
+        if tag in (b"LNCH", b"OBJT"):  # their numbers come last, or nearly
+            places += range(at + 12 + size - 8, at + 11, -8)
+        if tag == b"DATA":
+            places += range(at + 4, at + 36, 8)
+        at += 12 + size
+    statuses = set()
+    for place in places:
+        for value in (0, 2**64 - 1):
+            repack(path, records[:place] + struct.pack("<Q", value) + records[place + 8 :])
+            run = warpsan("replay", path)
+            assert "signal" not in run.stderr, (place, value)
+            statuses.add(run.status)
+    assert statuses == {0, FOUND, CANNOT_CHECK}

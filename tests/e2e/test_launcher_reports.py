@@ -1,17 +1,12 @@
 """The text, JSON, SARIF and HTML reports, and `warpsan report`."""
 
-import contextlib
-import fcntl
 import json
 import os
-import pty
-import struct
 import subprocess
-import termios
 from html.parser import HTMLParser
 
 import pytest
-from harness import CANNOT_CHECK, FOUND, PROBE, PROGRAMS, WARPSAN, lines_named, marked_lines
+from harness import CANNOT_CHECK, FOUND, PROBE, PROGRAMS, lines_named, marked_lines, on_terminal
 
 SOURCE = """\
 __device__ void add(float *to) {
@@ -192,20 +187,6 @@ def test_sarif(probe, tmp_path):
     assert (race["suppressions"], trap["suppressions"]) == ([], [{"kind": "external"}])
     place = trap["locations"][0]["physicalLocation"]["artifactLocation"]
     assert place == {"uri": "file:///else%20where/%C3%A9.cu"}
-
-
-def on_terminal(*arguments, columns=100, **variables):
-    terminal, device = pty.openpty()
-    fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
-    environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **variables}
-    with subprocess.Popen([WARPSAN, *arguments], stderr=device, env=environment):
-        os.close(device)
-        text = b""
-        with contextlib.suppress(OSError):
-            while piece := os.read(terminal, 4096):
-                text += piece
-    os.close(terminal)
-    return text.decode()
 
 
 def test_color(probe):

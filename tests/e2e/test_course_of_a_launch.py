@@ -1,0 +1,46 @@
+"""--keep-going, --timeout and the line of progress."""
+
+import re
+
+import pytest
+from harness import FOUND, PROGRAMS, compile_cuda, lines_named, marked_lines, on_terminal
+
+SOURCE = PROGRAMS / "reproducers.cu"
+
+
+@pytest.fixture(scope="module")
+def program():
+    return compile_cuda(SOURCE)
+
+
+def test_keep_going(program, warpsan):
+    stopped = warpsan(program, "careless")
+    assert (stopped.kinds, stopped.stdout) == (["out-of-bounds"], "cudaErrorIllegalAddress 0\n")
+    run = warpsan("--keep-going", program, "careless")
+    assert (run.status, run.kinds, run.stdout) == (FOUND, ["out-of-bounds"] * 2, "cudaSuccess 5\n")
+
+
+def test_dropped_read_causes_no_further_finding(program, warpsan):
+    run = warpsan("--keep-going", program, "freed")
+    assert (run.kinds, run.stdout) == (["use-after-free"], "cudaSuccess 0\n")
+
+
+def test_timeout_says_where_the_threads_are(program, warpsan):
+    run = warpsan("--timeout=1", program, "endless")
+    assert (run.kinds, run.stdout) == (["deadlock"], "cudaErrorLaunchTimeout 0\n")
+    [finding] = run.findings
+    assert finding["message"] == "`endless` is still running after 1 second"
+    assert marked_lines(SOURCE, "// <- spins") <= lines_named(finding, SOURCE.name)
+    assert [site.get("note") for site in finding["sites"][:2]] == [
+        "32 threads are running here",
+        "32 threads are waiting at this barrier",
+    ]
+    warpsan("--timeout=100", program, "clean").assert_clean()
+
+
+def test_progress_shows_only_on_a_terminal_and_is_erased(program, warpsan):
+    text = on_terminal("--timeout=3", program, "endless", NO_COLOR="1")
+    assert re.search(r"warpsan: running for \d s, block 1 of 1, in `endless`\r", text)
+    assert "\r\x1b[Kerror[deadlock]" in text
+    assert "running for" not in on_terminal(program, "clean")
+    assert "running for" not in warpsan("--timeout=3", program, "endless").stderr
