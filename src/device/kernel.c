@@ -69,8 +69,10 @@ CUresult kernel_get_attribute(int *value, CUfunction_attribute attribute, Kernel
 
 CUresult kernel_set_attribute(Kernel *kernel, CUfunction_attribute attribute, int value)
 {
-    if (attribute < CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ||
-        attribute >= CU_FUNC_ATTRIBUTE_MAX)
+    // Clients try the attributes of newer drivers to learn whether this is one.
+    if (attribute >= CU_FUNC_ATTRIBUTE_MAX)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (attribute < CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
         return mistake(CUDA_ERROR_INVALID_VALUE,
                        "only the attributes for shared memory and clusters can be set",
                        "%s cannot set attribute %d", caller()->name, attribute);

@@ -91,7 +91,7 @@ static void add_link(Handle handle, const char *const *options, size_t count)
     if (!link)
         return;
     link->handle = handle;
-    for (size_t at = 0; at < count; at++)
+    for (size_t at = 0; options && at < count; at++)
         link->is_incomplete |= !append(&link->options, 0, options[at], strlen(options[at]));
     pthread_mutex_lock(&lock);
     link->next = links;

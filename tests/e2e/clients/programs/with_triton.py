@@ -61,10 +61,11 @@ def small_block():
 
 
 def matrix_product():
+    """With more than 48 KiB of shared memory, and a last step that is partly masked."""
     a = random.integers(-4, 5, (128, 112)).astype(np.float16)
     b = random.integers(-4, 5, (112, 128)).astype(np.float16)
     c = DeviceArray(np.zeros((128, 128), np.float32))
-    matmul[(2, 2)](c, DeviceArray(a), DeviceArray(b), 128, 112, TILE=64, STEP=32, num_stages=3)
+    matmul[(1, 1)](c, DeviceArray(a), DeviceArray(b), 128, 112, TILE=128, STEP=64, num_stages=3)
     assert (c.get() == a.astype(np.float32) @ b.astype(np.float32)).all()
 
 
