@@ -153,7 +153,8 @@ static Turn judge_long_turn(Worker *worker, Cluster *cluster)
 {
     enum { TURNS_WITH_POLLS = 16, TURNS_WITHOUT = 256 };
     const Grid *grid = worker->grid;
-    unsigned patience = grid->program->may_wait ? TURNS_WITH_POLLS : TURNS_WITHOUT;
+    bool polls = grid->program->may_wait || cluster->vigil.has_spin;
+    unsigned patience = polls ? TURNS_WITH_POLLS : TURNS_WITHOUT;
     if (!cluster->vigil.is_repeating && ++cluster->long_turns % patience)
         return TURN_CUT_SHORT;
     rotate_strands(grid, cluster);

@@ -165,7 +165,8 @@ const Op *read_time(Registers *registers, const Op *op)
     Worker *worker = worker_of(registers);
     worker->time += TICKS_PER_READING;
     const PtxOperand *result = op->detail->instruction ? op->detail->instruction->operands : NULL;
-    worker->clock_readings += !result || result->kind != PTX_OPERAND_REGISTER ||
+    worker->clock_readings += worker->frame->caller || !result ||
+                              result->kind != PTX_OPERAND_REGISTER ||
                               worker->frame->code->steers[result->index];
     bool is_high = op->offset == PTX_SPECIAL_CLOCK_HI || op->offset == PTX_SPECIAL_GLOBALTIMER_HI;
     slot_fill(slot_data(registers, op->slots[0]), op->slots[1], worker->time >> (is_high ? 32 : 0));
