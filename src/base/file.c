@@ -12,7 +12,7 @@ char *file_read(const char *path, size_t *size)
     struct stat status;
     if (stat(path, &status) != 0)
         return NULL;
-    errno = EINVAL;
+    errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
     FILE *file = S_ISREG(status.st_mode) ? fopen(path, "rbe") : NULL;
     if (!file)
         return NULL;

@@ -176,7 +176,7 @@ void replay_file(const char *path, bool shrinks)
         objection = "there is no room for its memory";
     if (objection) {
         report_unsupported("cannot replay %s: %s", path, objection);
-    } else {
+    } else if (kernel) {
         adopt_settings(&reproducer);
         Launch launch = launch_of(&reproducer, kernel);
         if (shrinks && shrink_launch(&launch, reproducer.finding, &reproducer.only))

@@ -115,8 +115,9 @@ static bool take_piece(Reader *reader, Fields *fields)
     pass_piece(fields, &piece);
     if (!pool)
         return false;
-    const PoolPiece *before = LAST(&pool->pieces);
-    bool is_in_order = !before || before->address + before->size <= piece.address;
+    PoolPiece before =
+        pool->pieces.count ? pool->pieces.items[pool->pieces.count - 1] : (PoolPiece){0};
+    bool is_in_order = before.address + before.size <= piece.address;
     LIST_ADD(&pool->pieces, piece);
     return is_in_order && lies_within(piece.address, piece.size, pool->address, pool->size);
 }
@@ -133,9 +134,9 @@ static bool take_cluster(Reader *reader, Fields *fields)
 {
     uint32_t cluster = 0;
     pass_cluster(fields, &cluster);
-    const uint32_t *before = LAST(&reader->reproducer->only);
-    bool is_in_order = !before || *before < cluster;
-    LIST_ADD(&reader->reproducer->only, cluster);
+    ClusterList *only = &reader->reproducer->only;
+    bool is_in_order = !only->count || only->items[only->count - 1] < cluster;
+    LIST_ADD(only, cluster);
     return is_in_order;
 }
 

@@ -10,7 +10,7 @@ static void put_bytes(Fields *fields, const void *bytes, size_t size)
         fields->output.capacity = 2 * fields->output.count + size;
         fields->output.items = reallocate(fields->output.items, fields->output.capacity);
     }
-    if (size)
+    if (bytes && size)
         memcpy(fields->output.items + fields->output.count, bytes, size);
     fields->output.count += size;
 }

@@ -75,6 +75,8 @@ static void copy_chunk(Snapshot *snapshot, size_t index, uint64_t offset)
 
 static void copy_objects(Snapshot *snapshot)
 {
+    if (!snapshot->reproducer.objects.items)
+        return;
     for (; snapshot->copied < snapshot->reproducer.objects.count; snapshot->copied++) {
         const SavedObject *object = &snapshot->reproducer.objects.items[snapshot->copied];
         uint64_t size = object->is_freed ? 0 : object->size;

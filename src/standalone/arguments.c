@@ -31,7 +31,7 @@ PRINTF_LIKE(2, 3) static bool object(Reading *reading, const char *format, ...)
     va_start(arguments, format);
     const char *why = arena_vformat(&reading->arena, format, arguments);
     va_end(arguments);
-    return refuse("argument %u, `%s`: %s", reading->parameter->position + 1, reading->text, why);
+    return REFUSE("argument %u, `%s`: %s", reading->parameter->position + 1, reading->text, why);
 }
 
 static uint64_t bits_of_real(PtxType type, double value)
@@ -240,5 +240,5 @@ bool buffer_print(const Buffer *buffer)
         putchar(at + 1 < buffer->count ? ' ' : '\n');
     }
     free(bytes);
-    return is_copied || refuse("cannot fetch argument %u from the device", buffer->argument);
+    return is_copied || REFUSE("cannot fetch argument %u from the device", buffer->argument);
 }

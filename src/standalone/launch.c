@@ -53,10 +53,10 @@ static bool read_module(Request *request)
     size_t size;
     request->text = file_read(request->path, &size);
     if (!request->text)
-        return refuse("cannot read %s: %s", request->path, strerror(errno));
+        return REFUSE("cannot read %s: %s", request->path, strerror(errno));
     PtxError error;
     request->module = ptx_module_parse(&(PtxText){request->text, size}, 1, &error);
-    return request->module || refuse("cannot read %s as PTX: %s", request->path, error.message);
+    return request->module || REFUSE("cannot read %s as PTX: %s", request->path, error.message);
 }
 
 // A whole name goes before a part of one, so that C++ kernels need not be spelled as mangled.
@@ -79,9 +79,10 @@ static bool choose_kernel(Request *request)
             return true;
     }
     if (!kernels)
-        return refuse("%s has no kernel (.entry)", request->path);
-    return matches == 1 || refuse("choose one of the kernels of %s with --kernel:%s%s",
-                                  request->path, list, kernels > MOST_LISTED ? " ..." : "");
+        return REFUSE("%s has no kernel (.entry)", request->path);
+    return (matches == 1 && request->kernel) ||
+           REFUSE("choose one of the kernels of %s with --kernel:%s%s", request->path, list,
+                  kernels > MOST_LISTED ? " ..." : "");
 }
 
 static const char *signature_of(Request *request)
@@ -103,11 +104,11 @@ static bool suits_kernel(Request *request)
 {
     PtxError error;
     if (!ptx_kernel(request->kernel, &error))
-        return refuse("cannot read %s as PTX: %s", request->path, error.message);
+        return REFUSE("cannot read %s as PTX: %s", request->path, error.message);
     uint32_t given = 0, wanted = request->kernel->parameter_count;
     while (request->values[given])
         given++;
-    return given == wanted || refuse("`%s` takes %u argument%s (%s), not %u", request->kernel->name,
+    return given == wanted || REFUSE("`%s` takes %u argument%s (%s), not %u", request->kernel->name,
                                      wanted, wanted == 1 ? "" : "s", signature_of(request), given);
 }
 
@@ -131,7 +132,7 @@ static void **read_arguments(Request *request)
     }
     FOR_EACH_ITEM(number, &request->printed) {
         if (!has_buffer(request, *number)) {
-            refuse("--print %u: that argument is no buffer", *number);
+            report_unsupported("--print %u: that argument is no buffer", *number);
             return NULL;
         }
     }
@@ -171,7 +172,7 @@ static bool print_and_free(const Request *request)
             is_fine &= buffer->argument != *number || buffer_print(buffer);
     FOR_EACH_ITEM(buffer, &request->buffers)
         cuMemFree(buffer->address);
-    return is_fine && (fflush(stdout) == 0 || refuse("cannot print: %s", strerror(errno)));
+    return is_fine && (fflush(stdout) == 0 || REFUSE("cannot print: %s", strerror(errno)));
 }
 
 static bool run(Request *request)
@@ -187,7 +188,7 @@ static bool run(Request *request)
     if (error) {
         const char *name = "an unknown error";
         cuGetErrorName(error, &name);
-        return refuse("cannot load %s: %s", request->path, name);
+        return REFUSE("cannot load %s: %s", request->path, name);
     }
     void **arguments = read_arguments(request);
     if (!arguments)

@@ -2,19 +2,7 @@
 #include <string.h>
 
 #include "api/exports.h"
-#include "report/channel.h"
 #include "standalone/standalone.h"
-
-bool refuse(const char *format, ...)
-{
-    Arena arena = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    report_unsupported("%s", arena_vformat(&arena, format, arguments));
-    va_end(arguments);
-    arena_release(&arena);
-    return false;
-}
 
 int main(int count, char **arguments)
 {
@@ -22,7 +10,7 @@ int main(int count, char **arguments)
     if (count >= 4 && strcmp(arguments[1], "launch") == 0)
         return !launch_from_words(arguments + 2);
     if (count < 4 || strcmp(arguments[1], "replay") != 0)
-        return !refuse("this program is a part of `warpsan launch` and `warpsan replay`");
+        return !REFUSE("this program is a part of `warpsan launch` and `warpsan replay`");
     warpsan_replay(arguments[count - 1], strcmp(arguments[2], "--") != 0);
     return 0;
 }

@@ -6,6 +6,7 @@
 
 #include "base/list.h"
 #include "ptx/module.h"
+#include "report/channel.h"
 
 // `arguments` are the launch's own options, as --name=value, then --, the file and the values.
 bool launch_from_words(char **arguments);
@@ -26,5 +27,5 @@ bool argument_read(const char *text, const PtxVariable *parameter, uint8_t *byte
 
 bool buffer_print(const Buffer *buffer);
 
-// Reports why the command cannot be carried out, and returns false.
-bool refuse(const char *format, ...) PRINTF_LIKE(1, 2);
+// Reports why the command cannot be carried out, and is false.
+#define REFUSE(...) (report_unsupported(__VA_ARGS__), false)

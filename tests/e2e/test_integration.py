@@ -76,6 +76,8 @@ def test_package_works_wherever_it_is_moved(package, tmp_path):
         BUG.assert_explained(run)
         assert f"{home}/lib/warpsan" in run.stderr
         assert f"{BUILD}/lib" not in run.stderr
+    capture = ROOT / "tests" / "e2e" / "golden" / "version_1.capture"
+    assert run_command([link, "replay", capture], tmp_path).status == FOUND
 
 
 def test_command_without_its_libraries(tmp_path):

@@ -55,6 +55,8 @@ def test_wheel_gives_the_command_and_the_plugin(tmp_path):
     bug.assert_explained(run)
     assert f"{environment}/lib/warpsan" in run.stderr
     assert f"{BUILD}/lib" not in run.stderr
+    capture = ROOT / "tests" / "e2e" / "golden" / "version_1.capture"
+    assert run_command([tools / "warpsan", "replay", capture], tmp_path).status == FOUND
 
     shutil.copy(ROOT / "tests/e2e/clients/programs/with_ctypes.py", tmp_path)
     (tmp_path / "test_one.py").write_text("import with_ctypes\ndef test(): with_ctypes.fill(9)")
