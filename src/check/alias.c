@@ -6,7 +6,7 @@
 #include "check/dialect.h"
 #include "check/object.h"
 
-enum { NO_VIEW = 0, MOST_VIEWS = 255, MOST_SUSPECTS = 16 };
+enum { NO_VIEW = 0, MOST_VIEWS = 255, MOST_SUSPECTS = 16, MOST_DECLARATIONS = 16 };
 
 typedef struct {
     View view;
@@ -28,7 +28,15 @@ typedef struct {
     uint32_t lost_bytes; // of the victim's that were overwritten unread and then read
 } Suspect;
 
+typedef struct {
+    Place place;
+    ThreadId thread;
+    uint64_t end;
+} Declaration;
+
 struct Aliasing {
+    Declaration declarations[MOST_DECLARATIONS];
+    unsigned declaration_count;
     ViewUse views[MOST_VIEWS + 1];
     unsigned view_count, suspect_count;
     Suspect suspects[MOST_SUSPECTS];
@@ -131,12 +139,32 @@ void aliasing_read(Aliasing *aliasing, const ViewAccess *access)
         suspect->count++;
 }
 
+void aliasing_declare(Aliasing *aliasing, Place place, ThreadId thread, uint64_t end)
+{
+    for (unsigned at = 0; at < aliasing->declaration_count; at++)
+        if (aliasing->declarations[at].place == place && aliasing->declarations[at].end == end)
+            return;
+    if (aliasing->declaration_count < MOST_DECLARATIONS)
+        aliasing->declarations[aliasing->declaration_count++] = (Declaration){place, thread, end};
+}
+
 static const char *name_view(Finding *finding, const ViewUse *use, const ViewUse *other,
                              const char *otherwise)
 {
     if (use->view.symbol == other->view.symbol)
         return otherwise;
     return finding_text(finding, "`%s`", use->view.symbol->name);
+}
+
+#define SAME_START                                                                                \
+    "by CUDA's design, every dynamic shared array starts at the same byte unless it is given an " \
+    "offset"
+
+static const char *advise_offset(Finding *finding, const char *name, uint32_t offset,
+                                 const Dialect *words)
+{
+    return finding_text(finding, "give %s the byte offset %u: %s%u%s", name, offset,
+                        words->dynamic_offset, offset, words->after_offset);
 }
 
 static void advise(Finding *finding, const Aliasing *aliasing, const ViewUse *lower,
@@ -150,10 +178,8 @@ static void advise(Finding *finding, const Aliasing *aliasing, const ViewUse *lo
                          "the offset has to be in bytes",
                          name, upper->start);
     else
-        finding_add_note(finding, "by CUDA's design, every dynamic shared array starts at the same "
-                                  "byte unless it is given an offset");
-    finding->help = finding_text(finding, "give %s the byte offset %u: %s%u%s", name, offset,
-                                 words->dynamic_offset, offset, words->after_offset);
+        finding_add_note(finding, SAME_START);
+    finding->help = advise_offset(finding, name, offset, words);
     if (needed > aliasing->size)
         finding->help = finding_text(finding,
                                      "%s; the launch then needs %u bytes of dynamic shared "
@@ -194,6 +220,42 @@ static void report(const Aliasing *aliasing, const Suspect *suspect, Witness *wi
     witness_submit(witness, finding);
 }
 
+// Arrays that end at one byte overlap. That is no reuse on purpose if the launch has exactly the
+// room to put them side by side, and that room stays unused.
+static bool are_declarations_stacked(const Aliasing *aliasing)
+{
+    uint64_t count = aliasing->declaration_count, end = aliasing->declarations[0].end;
+    if (count < 2 || end >= aliasing->size || !end || count * end != aliasing->size)
+        return false;
+    for (unsigned at = 1; at < count; at++)
+        if (aliasing->declarations[at].end != end)
+            return false;
+    for (uint64_t at = end; at < aliasing->size; at++)
+        if (aliasing->bytes[at].is_touched)
+            return false;
+    return true;
+}
+
+static void report_declarations(const Aliasing *aliasing, Witness *witness)
+{
+    const Declaration *first = &aliasing->declarations[0], *second = first + 1;
+    Finding *finding =
+        witness_notice(witness, FINDING_SHARED_ALIAS, first->place, second->place, 1);
+    if (!finding)
+        return;
+    unsigned end = (unsigned)first->end;
+    const Dialect *words = dialect_of(witness->inquiry->kernel);
+    finding->message = "two dynamic shared arrays overlap: a store to one overwrites the other";
+    witness_site(witness, finding, "declared", second->place, second->thread);
+    places_describe(witness->inquiry->places, finding, "declared", first->place)->note =
+        "the first array";
+    finding_add_note(finding, "both end with byte %u, and bytes %u to %u are never used", end - 1,
+                     end, aliasing->size - 1);
+    finding_add_note(finding, SAME_START);
+    finding->help = advise_offset(finding, "the second array", end, words);
+    witness_submit(witness, finding);
+}
+
 void aliasing_end_block(Aliasing *aliasing, Witness *witness)
 {
     uint32_t untouched = 0;
@@ -205,7 +267,9 @@ void aliasing_end_block(Aliasing *aliasing, Witness *witness)
         if (!share_symbol(aliasing, suspect->victim, suspect->writer) ||
             untouched >= suspect->lost_bytes)
             report(aliasing, suspect, witness);
+    if (!aliasing->suspect_count && are_declarations_stacked(aliasing))
+        report_declarations(aliasing, witness);
     if (aliasing->view_count)
         memset(aliasing->bytes, 0, aliasing->size * sizeof(Byte));
-    aliasing->view_count = aliasing->suspect_count = 0;
+    aliasing->view_count = aliasing->suspect_count = aliasing->declaration_count = 0;
 }

@@ -27,5 +27,9 @@ typedef struct {
 void aliasing_read(Aliasing *aliasing, const ViewAccess *access);
 void aliasing_write(Aliasing *aliasing, const ViewAccess *access);
 
+// The kernel declares an array that ends at byte `end`. Where the compiler has merged the accesses
+// to two arrays, nothing else is left to show that they overlap.
+void aliasing_declare(Aliasing *aliasing, Place place, ThreadId thread, uint64_t end);
+
 // Reports what the block did, which takes knowing how far each array reaches, and starts afresh.
 void aliasing_end_block(Aliasing *aliasing, Witness *witness);

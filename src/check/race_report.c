@@ -1,9 +1,11 @@
 // Words a race: who, on what, and which synchronization is missing.
 #include <inttypes.h>
+#include <string.h>
 
 #include "check/describe.h"
 #include "check/dialect.h"
 #include "check/race.h"
+#include "clients/julia_files.h"
 
 typedef struct {
     Finding *finding;
@@ -28,10 +30,20 @@ static const char *name_action(const Record *record, const PtxInstruction *instr
     return record->writes ? "write" : "read";
 }
 
+// Every access of Julia's is on one line of a library.
+static const PtxLocation *own_location(const PtxInstruction *instruction)
+{
+    const PtxLocation *location = instruction->location;
+    while (location && location->inlined_at && julia_is_library(location->file))
+        location = location->inlined_at;
+    return location;
+}
+
 static bool on_one_line(const PtxInstruction *a, const PtxInstruction *b)
 {
-    return a == b || (a->location && b->location && a->location->line == b->location->line &&
-                      a->location->file == b->location->file);
+    const PtxLocation *one = own_location(a), *other = own_location(b);
+    return a == b ||
+           (one && other && one->line == other->line && strcmp(one->file, other->file) == 0);
 }
 
 static void explain_scope(const Account *account)

@@ -1,4 +1,4 @@
-// What the launcher does for Julia: the environment for CUDA.jl, and Julia's names and files.
+// What the launcher does for Julia: the environment for CUDA.jl, and Julia's names.
 #pragma once
 
 #include "base/arena.h"
@@ -9,6 +9,3 @@ void julia_prepare_environment(Arena *arena, const char *cache);
 // The name that a kernel or device function has in the source. NULL if `name` is not from Julia, or
 // needs no more than demangling.
 const char *julia_function_name(Arena *arena, const char *name);
-
-// A file of Julia itself or of the packages that make up its GPU stack.
-bool julia_is_library(const char *path);

@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/julia.h"
 #include "cli/lines.h"
+#include "clients/julia_files.h"
 #include "render/characters.h"
 
 enum { CONTEXT_LINES = 2, LONGEST_LINE = 400 };

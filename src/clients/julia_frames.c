@@ -40,13 +40,16 @@ JuliaFrame julia_statement(void)
     return (JuliaFrame){"top-level scope", *julia.file, (uint32_t)*julia.line};
 }
 
-// Only Base has source files with relative paths.
-static bool is_wanted(const Description *frame)
+static bool has_place(const Description *frame)
 {
-    if (frame->is_from_c || !frame->function || !frame->file || frame->line <= 0)
-        return false;
+    return !frame->is_from_c && frame->function && frame->file && frame->line > 0;
+}
+
+// Only Base has source files with relative paths.
+static bool is_in_base(const Description *frame)
+{
     const char *dot = strrchr(frame->file, '.');
-    return *frame->file == '/' || !dot || strcmp(dot, ".jl") != 0;
+    return *frame->file != '/' && dot && strcmp(dot, ".jl") == 0;
 }
 
 size_t julia_frames(const uintptr_t *returns, size_t count, JuliaFrame *frames, size_t most)
@@ -56,7 +59,10 @@ size_t julia_frames(const uintptr_t *returns, size_t count, JuliaFrame *frames, 
         Description *found = NULL;
         int found_count = julia.describe(&found, returns[call] - 1, true, false);
         for (Description *frame = found; frame < found + found_count; frame++) {
-            if (kept < most && is_wanted(frame)) {
+            // Whatever lies beyond only included the file, and must not hide its statement.
+            if (has_place(frame) && is_in_base(frame) && strcmp(frame->function, "eval") == 0)
+                most = kept;
+            if (kept < most && has_place(frame) && !is_in_base(frame)) {
                 frames[kept++] = (JuliaFrame){frame->function, frame->file, (uint32_t)frame->line};
             } else {
                 free(frame->function);

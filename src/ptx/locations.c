@@ -1,4 +1,6 @@
 // Source locations: .file, .loc, and the chains of calls that were inlined (ISA 11.5).
+#include <fnmatch.h>
+
 #include "ptx/parser.h"
 
 // Reads the escape after a backslash, and leaves `at` on its last character.
@@ -138,7 +140,9 @@ static void comment_chain(Parser *parser, PtxLocation *location)
         at = memmem(start, (size_t)(end - start), opening, length);
         PtxLocation *caller =
             comment_frame(parser, (Name){start, (uint32_t)((at ? at : end) - start)});
-        if (caller && caller->line) {
+        // @kernel wraps the user's lines, which should have the kernel's name.
+        bool is_wrapper = caller && !fnmatch("*/KernelAbstractions/*/macros.jl", caller->file, 0);
+        if (caller && caller->line && !is_wrapper) {
             location->inlined_at = caller;
             location = caller;
         }

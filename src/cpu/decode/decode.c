@@ -7,6 +7,7 @@
 #include "cpu/decode/decoder.h"
 #include "cpu/matrix/matrix.h"
 #include "cpu/memory/access.h"
+#include "cpu/memory/declaration.h"
 #include "cpu/memory/local.h"
 #include "cpu/memory/trail.h"
 #include "cpu/specials.h"
@@ -195,11 +196,28 @@ static void add_deferred_checks(Decoder *decoder, const PtxInstruction *use, uin
     }
 }
 
+static void add_declaration(Decoder *decoder, const OpInfo *info)
+{
+    int64_t excess;
+    const PtxOperand *bound = declaration_bound(info->detail.instruction, &excess);
+    for (uint32_t at = 0; bound && at < info->detail.operand_count; at++) {
+        const Operand *operand = &info->detail.operands[at];
+        if (operand->source != bound)
+            continue;
+        Op op = helper_op(decoder, info->instruction, declaration_note);
+        op.slots[0] = operand->slot;
+        op.slots[1] = operand->width;
+        op.offset = excess;
+        LIST_ADD(&decoder->ops, op);
+    }
+}
+
 // Pointers that an instruction loads or changes are noted, to explain a bad address later.
 static void add_with_trail(Decoder *decoder, Op op, const OpInfo *info)
 {
     const PtxInstruction *instruction = info->detail.instruction;
     const Operand *operands = info->detail.operands;
+    add_declaration(decoder, info);
     const Operand *input = trail_input(decoder->code, &info->detail);
     bool is_load = instruction->opcode == PTX_LD;
     if (input) {

@@ -1,5 +1,6 @@
 // Reads a kernel's instructions for what it cannot do, so that the checks can skip work.
 #include "cpu/decode/decoder.h"
+#include "cpu/memory/declaration.h"
 
 Scope scope_of(const PtxInstruction *instruction, Scope fallback)
 {
@@ -84,7 +85,7 @@ static void survey_write(Program *program, const Code *code, const PtxInstructio
 void survey_program(Program *program)
 {
     const PtxKernel *kernel = program->kernel;
-    unsigned dynamic_arrays = 0;
+    unsigned dynamic_arrays = 0, declarations = 0;
     for (uint32_t at = 0; at < kernel->shared_count; at++)
         dynamic_arrays += kernel->shared[at].variable->is_dynamic;
     program->has_dynamic_shared = dynamic_arrays > 0;
@@ -94,8 +95,11 @@ void survey_program(Program *program)
         for (uint32_t at = 0; code->flow && at < code->function->instruction_count; at++) {
             survey_order(program, &code->function->instructions[at]);
             survey_write(program, code, &code->function->instructions[at]);
+            declarations +=
+                declaration_bound(&code->function->instructions[at], &(int64_t){0}) != NULL;
         }
     }
+    program->has_rival_views |= declarations > 1;
 }
 
 // Returns whether it marked any register for the first time.
