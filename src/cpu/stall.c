@@ -212,7 +212,8 @@ static bool has_overslept(const Worker *worker)
 static bool is_overdue(const Worker *worker)
 {
     uint64_t seconds = seconds_of(CLOCK_THREAD_CPUTIME_ID) - worker->idle_since.work_seconds;
-    return (worker->spun_briefly && seconds > SECONDS_OF_GRACE) ||
+    bool watches_clock = worker->clock_readings != worker->idle_since.clock_readings;
+    return ((worker->spun_briefly || watches_clock) && seconds > SECONDS_OF_GRACE) ||
            (has_overslept(worker) && seconds >= SECONDS_FOR_SLEEPERS);
 }
 
