@@ -64,10 +64,11 @@ def engine(warpsan, tmp_path):
             "PRETENDED_GPU_PTX": str(tmp_path),
         }
         done = warpsan("--checks=memory", *arguments, env=environment)
-        for ptx in tmp_path.glob("*.ptx"):
-            assert "__warpsan_access" in ptx.read_text()
+        # The engine also loads the original, to learn its registers.
+        rewritten = [ptx for ptx in tmp_path.glob("*.ptx") if "__warpsan" in ptx.read_text()]
+        assert rewritten or not done.report["launches"]["checked"]
+        for ptx in rewritten:
             assemble(ptx)
-            ptx.unlink()
         return done
 
     return run
