@@ -281,7 +281,9 @@ static const Op *return_to_caller(Registers *registers, const Op *op)
     for (uint32_t at = 0; at < LESSER(results->count, function->result_count); at++)
         local_copy_variable(worker, frame->caller, results->elements[at].variable, frame,
                             function->results[at], registers->active);
-    warp_park(worker->warp, (Strand){frame->call + 1, frame->caller, registers->active});
+    // A debug build polls in a function of its own, far from the loop's backward branch.
+    warp_park(worker->warp, (Strand){frame->call + 1, frame->caller, registers->active, 0,
+                                     worker->yield_at ? STRAND_YIELDED : STRAND_READY});
     frame_leave(worker, frame, registers->active);
     strand_vanish(worker);
     return op;
