@@ -6,8 +6,9 @@
 bool julia_is_library(const char *path)
 {
     static const char *const patterns[] = {
-        "*/@(packages|dev)/@(CUDA|CUDACore|GPUArrays|GPUArraysCore|GPUCompiler|GPUToolbox|LLVM|"
-        "KernelAbstractions|Adapt|Atomix|UnsafeAtomics|StaticArrays|Random123|BFloat16s)/*.jl",
+        "*/@(packages|dev)/@(CUDA|CUDACore|KernelAbstractions|LLVM)/*.jl",
+        "*/@(packages|dev)/GPU@(Arrays|ArraysCore|Compiler|Toolbox)/*.jl",
+        "*/packages/@(Adapt|Atomix|BFloat16s|Random123|StaticArrays|UnsafeAtomics)/*.jl",
         "*/packages/cu@(BLAS|FFT|RAND|SOLVER|SPARSE)/*.jl", "*/share/julia/*.jl",
         "[!/]*.jl", // Base; the user's files have absolute paths
     };

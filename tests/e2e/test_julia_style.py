@@ -12,7 +12,7 @@ ARRAY = "13CuDeviceArrayI5Int64Li1ELi1EE"
 
 @pytest.fixture
 def launch(warpsan):
-    """launch(KERNEL, "BLOCKS THREADS SHARED_BYTES ARGUMENT...") compiles and runs as CUDA.jl does."""
+    """launch(KERNEL, "BLOCKS THREADS SHARED_BYTES ARGUMENT...") does as CUDA.jl does."""
 
     def run(kernel, arguments):
         ptxas = Path(nvcc()).resolve().with_name("ptxas")
