@@ -1,7 +1,9 @@
 """Every check applies to textures, surfaces, the memory of graphs and launches from kernels."""
 
+from pathlib import Path
+
 import pytest
-from harness import PROGRAMS, compile_cuda
+from harness import PROGRAMS, compile_cuda, compile_text, nvcc
 
 TEXTURES = PROGRAMS / "textures.cu"
 GRAPHS = PROGRAMS / "graph_features.cu"
@@ -45,3 +47,32 @@ def test_a_mistake_is_found(warpsan, source, mistake, kind, words):
     assert [finding["kind"] for finding in run.findings] == [kind], run.stderr
     assert words in run.findings[0]["message"]
     assert "wrong result" not in run.stderr
+
+
+LINKS_NVRTC = """
+#include <cuda.h>
+#include <nvrtc.h>
+#include <vector>
+int main() {
+  nvrtcProgram program;
+  nvrtcCreateProgram(&program, "extern \\"C\\" __global__ void k() {}", "k.cu", 0, 0, 0);
+  const char *option = "--gpu-architecture=sm_90";
+  size_t size;
+  if (nvrtcCompileProgram(program, 1, &option) || nvrtcGetCUBINSize(program, &size)) return 1;
+  std::vector<char> cubin(size);
+  nvrtcGetCUBIN(program, cubin.data());
+  cudaLibrary_t library;
+  cudaKernel_t kernel;
+  cudaLibraryLoadData(&library, cubin.data(), 0, 0, 0, 0, 0, 0);
+  cudaLibraryGetKernel(&kernel, library, "k");
+  return cudaLaunchKernel((const void *)kernel, 1, 1, nullptr) || cudaDeviceSynchronize();
+}
+"""
+
+
+def test_a_program_that_is_linked_with_nvrtc_runs_its_cubin(warpsan):
+    libraries = Path(nvcc()).resolve().parents[1] / "lib64"
+    if not (libraries / "libnvrtc.so").exists():
+        pytest.skip("this toolkit has no NVRTC")
+    program = compile_text("links.cu", LINKS_NVRTC, "-lnvrtc", f"-Xlinker=-rpath={libraries}")
+    warpsan("--require-checked", program).assert_clean()

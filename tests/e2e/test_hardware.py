@@ -54,8 +54,7 @@ def test_every_trial_agrees_with_the_gpu(compare):
 
 
 def test_every_instruction_is_compared_or_listed_as_unsupported():
-    sampling = {name for name, row in ROWS.items() if row.family == "PTX_SAMPLES"}
-    assert set(ROWS) - sampling - set(compared()) == set(UNSUPPORTED)
+    assert set(ROWS) - set(compared()) == set(UNSUPPORTED)
 
 
 def test_the_tables_of_the_manual_are_current():

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 import differential
+import textures
 import trials
 from table import opcode_of
 
@@ -11,6 +12,7 @@ MULTICAST = "needs multicast memory, which spans several GPUs"
 
 UNSUPPORTED = {
     "brkpt": "needs a debugger; it ends the launch as `trap` does",
+    "istypep": "is for texture references, which CUDA 12 removed",
     "st.bulk": "belongs to sm_100",
     "multimem.ld_reduce": MULTICAST,
     "multimem.st": MULTICAST,
@@ -28,6 +30,7 @@ def compared() -> Counter[str]:
     texts = [
         form.statements for suite in differential.SUITES for form in differential.recorded(suite)
     ]
+    texts += [case.statements for case in textures.cases()]
     for suite, make in trials.SUITES.items():
         known = trials.recorded(suite)
         texts += [

@@ -9,7 +9,7 @@
 #include <vector>
 #include "check.h"
 
-#define FAILS(call, error) EXPECT((call) == error && cudaGetLastError() == error)
+#define FAILS(call, error) EXPECT((call) == (error) && cudaGetLastError() == (error))
 
 __device__ int table[4] = {1, 2, 3, 4};
 __device__ int* second_entry = &table[1];
@@ -57,8 +57,8 @@ void mistakes() {
   FAILS(cudaFree(host), cudaErrorInvalidValue);  // <- here
   FAILS(cudaFree(data + 1), cudaErrorInvalidValue);  // <- here
   FAILS(cudaFree(pinned), cudaErrorInvalidValue);  // <- here
-  FAILS(cudaLaunchKernel((void*)zeros, 1, 1, nullptr), cudaErrorInvalidDeviceFunction);  // <- here
-  FAILS(cudaLaunchKernel((void*)bounded, 1, 2048, nullptr), cudaErrorInvalidConfiguration);  // <- here
+  FAILS(cudaLaunchKernel((void*)zeros, 1, 1, nullptr), CUDART_VERSION < 13000 ? cudaErrorInvalidDeviceFunction : cudaErrorInvalidResourceHandle);  // <- here
+  FAILS(cudaLaunchKernel((void*)bounded, 1, 2048, nullptr), CUDART_VERSION < 13000 ? cudaErrorInvalidConfiguration : cudaErrorInvalidValue);  // <- here
   FAILS(cudaLaunchKernel((void*)bounded, 1, 65, nullptr), cudaErrorInvalidValue);  // <- here
   FAILS(cudaLaunchKernel((void*)bounded, 1, 1, nullptr, 50000), cudaErrorInvalidValue);  // <- here
   CUDA_OK(cudaFree(data));
