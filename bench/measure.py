@@ -6,7 +6,6 @@ import re
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -40,17 +39,16 @@ class Sample:
 
 
 def sample(command: Sequence[str | Path]) -> Sample:
-    with tempfile.TemporaryFile("w+") as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True)
-        output = process.stdout.read() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - start
-        errors.seek(0)
-        found = re.search(r"kernel_seconds=(\S+) ok", output)
-        if status or not found:
-            sys.exit(f"{' '.join(map(str, command))} failed:\n{output}{errors.read()}")
-        return Sample(float(found[1]), wall, usage.ru_maxrss * 1024, errors.read())
+    # A child's peak memory starts from its parent's, so a small program has to be the parent.
+    words: list[str | Path] = ["time", "--format=peak_kibibytes=%M", *command]
+    start = time.perf_counter()
+    done = subprocess.run(words, capture_output=True, text=True, check=False)
+    wall = time.perf_counter() - start
+    seconds = re.search(r"kernel_seconds=(\S+) ok", done.stdout)
+    peak = re.search(r"peak_kibibytes=(\d+)", done.stderr)
+    if done.returncode or not seconds or not peak:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
+    return Sample(float(seconds[1]), wall, int(peak[1]) * 1024, done.stderr)
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
