@@ -196,7 +196,7 @@ static Round run_round(Worker *worker)
     Round round = {.all_stalled = true};
     Clusters *resident = &worker->resident;
     size_t kept = 0, count = resident->count;
-    worker->spun_on_host = worker->spun_briefly = false;
+    worker->spun_briefly = false;
     for (size_t at = 0; at < count; at++) {
         Cluster *cluster = resident->items[at];
         uint64_t changes = worker->global_changes;
@@ -214,6 +214,8 @@ static Round run_round(Worker *worker)
     if (count > GREATER(kept, 1))
         atomic_fetch_sub(&worker->grid->resident_clusters, (unsigned)(count - GREATER(kept, 1)));
     resident->count = kept;
+    // The thread that waits for the host need not get a turn in every round.
+    worker->spun_on_host &= !round.has_progress;
     return round;
 }
 
