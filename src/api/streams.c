@@ -142,7 +142,8 @@ const Call stream_calls[] = {
     CALL("cuEventRecord cudaEventRecord", "es", record_event, NEEDS_HEALTH),
     CALL("cuEventRecordWithFlags cudaEventRecordWithFlags", "es", event_record, NEEDS_HEALTH),
     CALL("cuEventSynchronize cudaEventSynchronize", "e", event_synchronize, NEEDS_HEALTH),
-    CALL("cuEventQuery cudaEventQuery", "e", event_query, NEEDS_HEALTH),
+    CALL("cuEventQuery cudaEventQuery", "e", event_query,
+         NEEDS_INITIALIZATION), // host functions too
     CALL("cuEventElapsedTime+ cudaEventElapsedTime+", "oee", event_elapsed_time, NEEDS_HEALTH),
     {0},
 };

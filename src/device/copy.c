@@ -143,6 +143,20 @@ static bool stage_source(Work *work)
     return true;
 }
 
+static CUresult check_pool_access(uint64_t address, const Stream *stream)
+{
+    const Allocation *allocation = allocation_near(address);
+    const Pool *pool = allocation && allocation->owner
+                           ? handle_object(HANDLE_POOL, allocation->owner->pool)
+                           : NULL;
+    int device = stream->context->device;
+    if (!pool || pool->device == device || pool->peers >> device & 1)
+        return CUDA_SUCCESS;
+    return mistake(CUDA_ERROR_INVALID_VALUE, "give the device access with cudaMemPoolSetAccess",
+                   "%s is given a stream of device %d, which has no access to the memory's pool",
+                   caller()->name, device);
+}
+
 CUresult copy_submit(Copy copy, Direction direction, Stream *stream)
 {
     Work work;
@@ -157,6 +171,8 @@ CUresult copy_submit(Copy copy, Direction direction, Stream *stream)
         stream = stream_default();
         return stays_on_device ? stream_submit(stream, work) : stream_submit_and_wait(stream, work);
     }
+    if (is_on_device(to) != is_on_device(from))
+        TRY(check_pool_access(is_on_device(to) ? to : from, stream));
     if (stream->capture)
         return stream_submit(stream, work);
     if (!allocation_near(to) || (!is_on_device(to) && !is_on_device(from)))

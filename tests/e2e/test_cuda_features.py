@@ -36,6 +36,7 @@ def test_right_use_is_clean(warpsan, source):
         (GRAPHS, "kernel", "use-after-free", "4-byte write"),
         (GRAPHS, "fill", "use-after-free", "cudaMemsetAsync writes"),
         (GRAPHS, "free", "invalid-free", "already freed"),
+        (GRAPHS, "other device", "api-error", "no access to the memory's pool"),
         (LAUNCHES, "child overruns", "out-of-bounds", "4-byte read"),
         (LAUNCHES, "copy overruns", "out-of-bounds", "a kernel's cudaMemcpyAsync reads"),
         (LAUNCHES, "empty block", "api-error", "(1,1,0) threads"),
@@ -43,7 +44,7 @@ def test_right_use_is_clean(warpsan, source):
     ids=lambda value: getattr(value, "stem", value),
 )
 def test_a_mistake_is_found(warpsan, source, mistake, kind, words):
-    run = warpsan(build(source), mistake)
+    run = warpsan("--devices", "2", build(source), mistake)
     assert [finding["kind"] for finding in run.findings] == [kind], run.stderr
     assert words in run.findings[0]["message"]
     assert "wrong result" not in run.stderr

@@ -28,7 +28,8 @@ __global__ void parent(int depth, size_t bytes)
     count_down<<<1, 1>>>(counter, 3);
     cudaStream_t stream;
     cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
-    cudaMemsetAsync(cells + 4, 1, 4 * sizeof(int), stream);
+    cells[4] = cells[5] = cells[6] = cells[7] = 5;
+    cudaMemsetAsync(cells + 5, 0, sizeof(int), stream);
     scale<<<1, dim3(1, 1, depth), 0, stream>>>(cells + 4, 2);
     error = cudaGetLastError();
     cudaMemcpyAsync(copied, cells + 4, bytes, cudaMemcpyDeviceToDevice, stream);
@@ -42,7 +43,7 @@ int main(int count, char **arguments)
     parent<<<1, 1>>>(depth, mistake == "copy overruns" ? 20 : 16);
     if (cudaDeviceSynchronize() != cudaSuccess)
         return 1;
-    bool is_right = cells[0] == 15 && copied[2] == 0x02020202 && copied[3] == 0x01010101 && !error;
+    bool is_right = cells[0] == 15 && !copied[1] && copied[2] == 10 && copied[3] == 5 && !error;
     if (depth ? !is_right : error != cudaErrorInvalidConfiguration)
         fprintf(stderr, "wrong result\n");
 }

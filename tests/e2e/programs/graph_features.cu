@@ -88,7 +88,7 @@ static void use_graph_memory(const std::string &mistake)
     cudaGraphDestroy(graph);
     cudaGraphExecDestroy(executable);
     cudaMemGetInfo(&after, &all);
-    EXPECT(most == 1 << 20 && after - before == 1 << 20);
+    EXPECT(most == 1 << 20 && after - before == 1 << 20); // a GPU keeps more in reserve
 }
 
 static void keep_user_object()
@@ -111,6 +111,24 @@ static void keep_user_object()
     EXPECT(ends == 1);
 }
 
+static void query_in_host_function()
+{
+    cudaEvent_t event;
+    cudaEventCreate(&event);
+    cudaEventRecord(event, stream);
+    cudaLaunchHostFunc(stream, [](void *past) { EXPECT(cudaEventQuery((cudaEvent_t)past) == cudaSuccess); }, event);
+    cudaStreamSynchronize(stream);
+}
+
+static void copy_without_access_to_pool()
+{
+    int *cell, value = 0;
+    cudaMallocAsync(&cell, sizeof value, stream);
+    cudaSetDevice(1);
+    EXPECT(cudaMemcpyAsync(cell, &value, sizeof value, cudaMemcpyDefault) == cudaErrorInvalidValue);
+    cudaSetDevice(0);
+}
+
 int main(int count, char **arguments)
 {
     cudaStreamCreate(&stream);
@@ -121,6 +139,9 @@ int main(int count, char **arguments)
     EXPECT(run_conditional(cudaGraphCondTypeSwitch, 3, 3) == 0);
     EXPECT(run_conditional(cudaGraphCondTypeWhile, 1, 0) == 10);
     keep_user_object();
+    query_in_host_function();
+    if (count > 1 && arguments[1] == std::string("other device"))
+        copy_without_access_to_pool();
     use_graph_memory(count > 1 ? arguments[1] : "");
     return cudaDeviceSynchronize();
 }
