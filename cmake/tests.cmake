@@ -66,3 +66,8 @@ add_fuzz_target(image image)
 add_fuzz_target(capture reproducer)
 add_fuzz_target(suppressions cli)
 add_fuzz_target(report render)
+
+# Sources that other commands build. This target only gives the linter their flags.
+add_library(linted OBJECT EXCLUDE_FROM_ALL bench/workloads.c bench/backend_opencl.c tests/fuzz/mutate_ptx.c)
+target_include_directories(linted PRIVATE ${PROJECT_BINARY_DIR}/linted)
+file(WRITE ${PROJECT_BINARY_DIR}/linted/kernels_cl.inc "")

@@ -36,10 +36,10 @@ static Handler *choose_barrier(Decoder *decoder, OpInfo *info)
     form->reduces = ptx_has(instruction, PTX_MOD_RED);
     form->waits = !ptx_has(instruction, PTX_MOD_ARRIVE);
     form->number = &info->detail.operands[form->reduces];
-    if (instruction->operand_count > (form->reduces ? 3 : 1))
-        form->count = form->number + 1;
+    bool has_count = instruction->operand_count > (form->reduces ? 3 : 1);
+    form->count = has_count ? form->number + 1 : NULL;
     form->is_strict =
-        !form->count && (instruction->opcode == PTX_BAR || ptx_has(instruction, PTX_MOD_ALIGNED));
+        !has_count && (instruction->opcode == PTX_BAR || ptx_has(instruction, PTX_MOD_ALIGNED));
     const PtxOperand *number = form->number->source;
     unsigned count =
         number->kind == PTX_OPERAND_IMMEDIATE ? number->value % NAMED_BARRIERS + 1 : NAMED_BARRIERS;
