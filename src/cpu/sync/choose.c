@@ -40,7 +40,7 @@ static Handler *choose_barrier(Decoder *decoder, OpInfo *info)
     form->count = has_count ? form->number + 1 : NULL;
     form->is_strict =
         !has_count && (instruction->opcode == PTX_BAR || ptx_has(instruction, PTX_MOD_ALIGNED));
-    const PtxOperand *number = form->number->source;
+    const PtxOperand *number = &instruction->operands[form->reduces];
     unsigned count =
         number->kind == PTX_OPERAND_IMMEDIATE ? number->value % NAMED_BARRIERS + 1 : NAMED_BARRIERS;
     program->barrier_count = GREATER(program->barrier_count, count);
