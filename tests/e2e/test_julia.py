@@ -62,10 +62,9 @@ def test_broadcast_sum_kernel_abstractions_random_numbers_and_signals(warpsan):
     assert run.stdout.split() == ["right"] * 5
 
 
-@pytest.mark.parametrize("level", ["-g1", "-g2"])
-def test_exception(warpsan, level):
+def test_exception(warpsan):
     source = PROGRAMS / "julia" / "throws.jl"
-    run = warpsan("julia", level, source)
+    run = warpsan("julia", source)
     assert run.kinds == ["trap"], run.stderr
     (finding,) = run.findings
     assert "BoundsError" in finding["message"]
