@@ -9,7 +9,8 @@ bool julia_is_library(const char *path)
         "*/@(packages|dev)/@(CUDA|CUDACore|KernelAbstractions|LLVM)/*.jl",
         "*/@(packages|dev)/GPU@(Arrays|ArraysCore|Compiler|Toolbox)/*.jl",
         "*/packages/@(Adapt|Atomix|BFloat16s|Random123|StaticArrays|UnsafeAtomics)/*.jl",
-        "*/packages/cu@(BLAS|FFT|RAND|SOLVER|SPARSE)/*.jl", "*/share/julia/*.jl",
+        "*/packages/cu@(BLAS|FFT|RAND|SOLVER|SPARSE)/*.jl",
+        "*/share/julia/*.jl",
         "[!/]*.jl", // Base; the user's files have absolute paths
     };
     for (size_t at = 0; at < COUNT_OF(patterns); at++)
