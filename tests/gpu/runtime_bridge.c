@@ -9,7 +9,9 @@
 #include <string.h>
 
 #include "api/entry.h"
+#include "base/list.h"
 #include "base/map.h"
+#include "gpu/records.h"
 #include "gpu/variable.h"
 
 typedef uint64_t Dispatch(uint32_t number, uint64_t *words, const void *from, void *result);
@@ -23,8 +25,14 @@ static const char *const names[] = {
 };
 
 typedef struct {
+    const char *name;
+    CUdeviceptr *pointer;
+} Managed;
+
+typedef struct {
     const void *image;
     CUlibrary library;
+    LIST(Managed) managed;
 } Binary;
 
 typedef struct {
@@ -45,13 +53,29 @@ static void start(void)
         cuCtxSetCurrent(context);
 }
 
-static const Symbol *load(uint64_t key)
+// The engine knows NVIDIA's managed variables by their device file, and has to be told of these.
+static void load_binary(Binary *binary)
 {
     pthread_mutex_lock(&lock);
-    const Symbol *symbol = map_get(&symbols, key);
-    if (symbol && !symbol->binary->library)
-        cuLibraryLoadData(&symbol->binary->library, symbol->binary->image, 0, 0, 0, 0, 0, 0);
+    if (!binary->library &&
+        cuLibraryLoadData(&binary->library, binary->image, 0, 0, 0, 0, 0, 0) == CUDA_SUCCESS) {
+        FOR_EACH_ITEM(variable, &binary->managed) {
+            size_t size;
+            if (cuLibraryGetManaged(variable->pointer, &size, binary->library, variable->name))
+                continue;
+            records_lock();
+            records_add_foreign(ALLOCATION_MANAGED, *variable->pointer, size, 0);
+            records_unlock();
+        }
+    }
     pthread_mutex_unlock(&lock);
+}
+
+static const Symbol *load(uint64_t key)
+{
+    const Symbol *symbol = map_get(&symbols, key);
+    if (symbol)
+        load_binary(symbol->binary);
     return symbol;
 }
 
@@ -101,12 +125,27 @@ static CUresult allocate_box(struct cudaPitchedPtr *box, const struct cudaExtent
                            extent->height * extent->depth, 4);
 }
 
+static CUresult add_kernel_node(const uint64_t *w)
+{
+    const struct cudaKernelNodeParams *given = (const void *)w[4];
+    CUDA_KERNEL_NODE_PARAMS node = {function_of((uint64_t)given->func),
+                                    given->gridDim.x,
+                                    given->gridDim.y,
+                                    given->gridDim.z,
+                                    given->blockDim.x,
+                                    given->blockDim.y,
+                                    given->blockDim.z,
+                                    given->sharedMemBytes,
+                                    given->kernelParams};
+    return cuGraphAddKernelNode((void *)w[0], (CUgraph)w[1], (void *)w[2], w[3], &node);
+}
+
 #define NOT_BRIDGED (-1)
 #define BRIDGE(call, ...)        \
     if (strcmp(name, call) == 0) \
     return (int)(__VA_ARGS__)
 
-static int call_driver(const char *name, const uint64_t *w)
+static int call_driver(const char *name, uint64_t *w)
 {
     CUdeviceptr *out = (CUdeviceptr *)w[0];
     size_t *out_size = (size_t *)w[0];
@@ -116,6 +155,9 @@ static int call_driver(const char *name, const uint64_t *w)
     BRIDGE("cudaLaunchCooperativeKernel", launch(w, true));
     BRIDGE("cudaLaunchKernelExC",
            cuLaunchKernelEx((void *)out, function_of(w[1]), (void **)w[2], 0));
+    BRIDGE("__cudaLaunchKernel_ptsz", w[7] = w[7] ?: (uint64_t)CU_STREAM_PER_THREAD,
+           launch(w, false));
+    BRIDGE("cudaGraphAddKernelNode", add_kernel_node(w));
     BRIDGE("cudaMalloc", cuMemAlloc(out, w[1]));
     BRIDGE("cudaMallocPitch", cuMemAllocPitch(out, (size_t *)w[1], w[2], w[3], 4));
     BRIDGE("cudaMalloc3D", allocate_box((void *)out, (const void *)(w + REGISTER_WORDS)));
@@ -123,12 +165,16 @@ static int call_driver(const char *name, const uint64_t *w)
     BRIDGE("cudaMallocManaged", cuMemAllocManaged(out, w[1], (unsigned)w[2]));
     BRIDGE("cudaMallocHost", cuMemAllocHost((void **)out, w[1]));
     BRIDGE("cudaHostAlloc", cuMemHostAlloc((void **)out, w[1], (unsigned)w[2]));
+    BRIDGE("cudaHostRegister", cuMemHostRegister(out, w[1], (unsigned)w[2]));
+    BRIDGE("cudaHostUnregister", cuMemHostUnregister(out));
     BRIDGE("cudaFree", cuMemFree(w[0]));
     BRIDGE("cudaFreeAsync", cuMemFreeAsync(w[0], (CUstream)w[1]));
     BRIDGE("cudaFreeHost", cuMemFreeHost(out));
     BRIDGE("cudaMemcpy", copy(w));
     BRIDGE("cudaMemcpyAsync", cuMemcpyAsync(w[0], w[1], w[2], (CUstream)w[4]));
     BRIDGE("cudaMemcpyToSymbol", cuMemcpy(address_of(w[0], NULL) + w[3], w[1], w[2]));
+    BRIDGE("cudaMemcpyToSymbolAsync",
+           cuMemcpyAsync(address_of(w[0], NULL) + w[3], w[1], w[2], (CUstream)w[5]));
     BRIDGE("cudaMemcpyFromSymbol", cuMemcpy(w[0], address_of(w[1], NULL) + w[3], w[2]));
     BRIDGE("cudaGetSymbolAddress", *out = address_of(w[1], NULL), CUDA_SUCCESS);
     BRIDGE("cudaGetSymbolSize", address_of(w[1], out_size), CUDA_SUCCESS);
@@ -151,6 +197,8 @@ static uint64_t take_registration(const char *name, const uint64_t *words)
         *symbol = (Symbol){(Binary *)words[0], (const char *)words[3]};
         map_put(&symbols, words[1], symbol);
     }
+    if (strcmp(name, "__cudaRegisterManagedVar") == 0)
+        LIST_ADD(&((Binary *)words[0])->managed, (Managed){(char *)words[3], (void *)words[1]});
     return 0;
 }
 
@@ -162,6 +210,10 @@ uint64_t __wrap_call_dispatch(uint32_t number, uint64_t *words, const void *from
     if (strstr(name, "__cudaRegister") || strstr(name, "__cudaUnregister"))
         return take_registration(name, words);
     start();
+    if (strcmp(name, "__cudaInitModule") == 0) {
+        load_binary((Binary *)words[0]);
+        return true;
+    }
     int error = call_driver(name, words);
     if (error != NOT_BRIDGED)
         return error ? last_error = (CUresult)error : CUDA_SUCCESS;

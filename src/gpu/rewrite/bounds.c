@@ -101,6 +101,9 @@ static void emit_address_test(Rewriter *rewriter, Text *text, const Reach *reach
         emit_window_test(text, "%wsd3", "%wsp3", span);
         emit(text, "or.pred %%wsp2, %%wsp2, %%wsp3;\n"
                    "isspacep.local %%wsp3, %%wsd0; or.pred %%wsp2, %%wsp2, %%wsp3;");
+        if (rewriter->maps_addresses)
+            emit(text, "isspacep.shared::cluster %%wsp3, %%wsd0; isspacep.shared %%wsp4, %%wsd0;\n"
+                       "xor.pred %%wsp3, %%wsp3, %%wsp4; or.pred %%wsp2, %%wsp2, %%wsp3;");
     }
     emit(text, "and.pred %%wsp1, %%wsp1, %%wsp2;");
 }

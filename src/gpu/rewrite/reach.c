@@ -75,14 +75,6 @@ static unsigned describe(const PtxInstruction *instruction, Reach reaches[MOST_R
     }
 }
 
-static bool maps_addresses(const PtxFunction *function)
-{
-    for (uint32_t at = 0; at < function->instruction_count; at++)
-        if (function->instructions[at].opcode == PTX_MAPA)
-            return true;
-    return false;
-}
-
 // A generic address that came from a shared variable may have been mapped to another block's.
 static bool confines(const Rewriter *rewriter, const PtxVariable *variable, PtxSpace space)
 {
@@ -91,7 +83,7 @@ static bool confines(const Rewriter *rewriter, const PtxVariable *variable, PtxS
         return false;
     if (space != PTX_SPACE_GENERIC)
         return space == variable->space;
-    return variable->space != PTX_SPACE_SHARED || !maps_addresses(rewriter->function);
+    return variable->space != PTX_SPACE_SHARED || !rewriter->maps_addresses;
 }
 
 static int argument_for(Rewriter *rewriter, const PtxOrigin *origin)

@@ -35,7 +35,7 @@ static void insert(Splice *splice, const char *where, Text *text)
 static void emit_prologue(Rewriter *rewriter)
 {
     Text *text = &rewriter->prologue;
-    emit(text, ".reg .pred %%wsp<4>; .reg .b32 %%wsr<4>; .reg .b64 %%wsd<6>, %%wslow, %%wshigh;");
+    emit(text, ".reg .pred %%wsp<5>; .reg .b32 %%wsr<4>; .reg .b64 %%wsd<6>, %%wslow, %%wshigh;");
     if (rewriter->label_count)
         emit(text, ".local .align %zu .b8 __warpsan_trail[%zu];", _Alignof(Trail), sizeof(Trail));
     for (int at = 0; at < (int)rewriter->arguments.count; at++) {

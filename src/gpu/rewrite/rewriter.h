@@ -65,6 +65,7 @@ typedef struct {
     const PtxReferences *references;
     uint32_t *dominators; // by block: the immediate one
     bool *is_in_loop;     // by block
+    bool maps_addresses;  // into other blocks' shared memory
     Step *steps;          // by instruction
     LIST(Argument) arguments;
     Text prologue, epilogue;

@@ -102,6 +102,8 @@ void survey_function(Rewriter *rewriter)
     rewriter->steps = ARENA_ARRAY(arena, Step, function->instruction_count);
     rewriter->dominators = ARENA_ARRAY(arena, uint32_t, rewriter->flow->block_count);
     rewriter->is_in_loop = ARENA_ARRAY(arena, bool, rewriter->flow->block_count);
+    for (uint32_t at = 0; at < function->instruction_count; at++)
+        rewriter->maps_addresses |= function->instructions[at].opcode == PTX_MAPA;
     find_scopes(rewriter);
     find_dominators(rewriter);
     find_loops(rewriter);
