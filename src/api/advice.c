@@ -113,6 +113,7 @@ static CUresult attach(const Stream *stream, uint64_t address, size_t size)
 
 static PageAdvice common_advice(Pages pages)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes a mistake for a success
     PageAdvice common = *pages.first;
     for (const PageAdvice *page = pages.first; page < pages.end; page++) {
         common.accessed_by &= page->accessed_by;
@@ -156,7 +157,9 @@ static CUresult get_attribute(int *result, size_t result_size, CUmem_range_attri
         attribute > CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID)
         return CUDA_ERROR_INVALID_VALUE;
     Pages pages = {0};
-    TRY(find_pages(&pages, address, size));
+    CUresult error = find_pages(&pages, address, size);
+    if (!pages.first)
+        return error;
     if (is_list)
         list_accessors(result, result_size / sizeof(int), common_advice(pages).accessed_by);
     else

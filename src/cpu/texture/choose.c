@@ -144,7 +144,7 @@ static bool read_choice(Lookup *lookup, const PtxInstruction *instruction, const
     read_choice(lookup, instruction, (PtxModifier[]){__VA_ARGS__}, \
                 COUNT_OF(((PtxModifier[]){__VA_ARGS__})))
 
-// The leaves of one operand.
+// The leaves of one operand; none if it is absent.
 typedef struct {
     const Operand *first;
     unsigned count;
@@ -155,7 +155,7 @@ static Leaves leaves_of(const OpDetail *detail, unsigned position)
     const PtxOperand *leaves[PTX_MOST_LEAVES];
     Leaves found = {detail->operands, 0};
     if (position >= detail->instruction->operand_count)
-        return (Leaves){0};
+        return found;
     for (unsigned at = 0; at <= position; at++) {
         found.first += found.count;
         found.count = ptx_operand_leaves(&detail->instruction->operands[at], leaves);
@@ -181,7 +181,7 @@ static bool read_place(Lookup *lookup, const OpDetail *detail, unsigned position
 static void read_data(Lookup *lookup, const OpDetail *detail, unsigned position)
 {
     Leaves data = leaves_of(detail, position);
-    if (data.first[data.count - 1].width == PTX_WIDTH_PREDICATE)
+    if (data.count && data.first[data.count - 1].width == PTX_WIDTH_PREDICATE)
         lookup->is_resident = &data.first[--data.count];
     lookup->data =
         (Elements){data.first, data.count, ptx_type(detail->instruction->types[0])->bits / 8U};
@@ -231,7 +231,8 @@ static bool read_query(Lookup *lookup, const OpDetail *detail)
 {
     read_data(lookup, detail, 0);
     lookup->handle = leaves_of(detail, 1).first;
-    lookup->level = leaves_of(detail, 2).first;
+    if (leaves_of(detail, 2).count)
+        lookup->level = leaves_of(detail, 2).first;
     return READ_CHOICE(lookup, detail->instruction, PTX_MOD_WIDTH, PTX_MOD_HEIGHT, PTX_MOD_DEPTH);
 }
 
@@ -280,7 +281,8 @@ static void add_sites(Decoder *decoder, Op *op, Lookup *lookup)
 Handler *choose_texture(Decoder *decoder, Op *op, OpInfo *info)
 {
     Lookup lookup = {0};
-    if (!read_lookup(&lookup, &info->detail) || lookup.handle->source->kind == PTX_OPERAND_VARIABLE)
+    if (!read_lookup(&lookup, &info->detail) || !lookup.handle ||
+        lookup.handle->source->kind == PTX_OPERAND_VARIABLE)
         return NULL;
     if (lookup.serve != serve_query)
         add_sites(decoder, op, &lookup);
