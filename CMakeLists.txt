@@ -64,6 +64,10 @@ foreach(level IN LISTS WARPSAN_LEVELS)
                          $<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 endforeach()
 
+# Hundreds of unrolled handlers: full debug information, or instrumenting them, takes minutes.
+set_source_files_properties(src/cpu/compute/specialized.c src/cpu/memory/load_store.c PROPERTIES
+                            COMPILE_OPTIONS "-g1;$<$<BOOL:${WARPSAN_SANITIZE}>:-Og>")
+
 include(cmake/api.cmake)
 include(cmake/gpu.cmake)
 

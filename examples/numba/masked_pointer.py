@@ -4,6 +4,7 @@ warpsan python masked_pointer.py [--fixed]
 """
 
 import sys
+from typing import Any
 
 import numpy as np
 from numba import cuda, types
@@ -13,8 +14,8 @@ MASK = -1 if "--fixed" in sys.argv else 2**40 - 1
 
 
 @intrinsic
-def miscompiled(typing_context, array):
-    def generate(context, builder, signature, arguments):
+def miscompiled(typing_context: Any, array: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(array)(context, builder, arguments[0]).data
         address = builder.ptrtoint(data, context.get_value_type(types.int64))
         return builder.inttoptr(builder.and_(address, address.type(MASK)), data.type)
@@ -23,7 +24,7 @@ def miscompiled(typing_context, array):
 
 
 @cuda.jit
-def copy_first(scale, a, b):
+def copy_first(scale: float, a: np.ndarray, b: np.ndarray) -> None:
     source = miscompiled(b)  # <- here
     a[0] = scale * source[0]  # <- here
 

@@ -12,7 +12,7 @@ FIXED = "--fixed" in sys.argv
 
 
 @cuda.jit
-def average(mean, sums):
+def average(mean: np.ndarray, sums: np.ndarray) -> None:
     total = 0.0
     for row in range(sums.size):
         total += sums[row]  # <- here
@@ -20,7 +20,7 @@ def average(mean, sums):
 
 
 @cuda.jit
-def sum_rows(mean, sums, table):
+def sum_rows(mean: np.ndarray, sums: np.ndarray, table: np.ndarray) -> None:
     row = cuda.blockIdx.x
     total = 0.0
     for value in table[row]:

@@ -4,6 +4,7 @@ warpsan python record_with_host_metadata.py [--fixed]
 """
 
 import sys
+from typing import Any
 
 import numpy as np
 from numba import cuda, types
@@ -11,15 +12,15 @@ from numba.cuda.extending import intrinsic
 
 
 @intrinsic
-def as_pointer(typing_context, address):
-    def generate(context, builder, signature, arguments):
+def as_pointer(typing_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
 
     return types.CPointer(types.int64)(types.uint64), generate
 
 
 @cuda.jit
-def count_cells(out, grids):
+def count_cells(out: np.ndarray, grids: np.ndarray) -> None:
     shape = as_pointer(grids[0].shape_address)
     out[0] = shape[0] * shape[1]  # <- here
 

@@ -14,7 +14,7 @@ FIXED = "--fixed" in sys.argv
 
 
 @cuda.jit
-def step(out, state, is_first):
+def step(out: np.ndarray, state: np.ndarray, is_first: bool) -> None:
     kept = state if FIXED else cuda.shared.array(32, np.float64)
     i = cuda.threadIdx.x
     if is_first:

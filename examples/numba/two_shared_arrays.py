@@ -12,7 +12,7 @@ FIXED = "--fixed" in sys.argv
 
 
 @cuda.jit
-def difference(values):
+def difference(values: np.ndarray) -> None:
     plus_one = cuda.shared.array(0, np.int32)
     original = cuda.shared.array(0, np.int32)
     if FIXED:
