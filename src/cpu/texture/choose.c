@@ -195,7 +195,7 @@ static bool read_fetch(Lookup *lookup, const OpDetail *detail)
     read_data(lookup, detail, 0);
     if (ptx_has(instruction, PTX_MOD_LEVEL))
         lookup->level = leaves_of(detail, next++).first;
-    if (lookup->level && lookup->has_whole_coordinates)
+    if (ptx_has(instruction, PTX_MOD_LEVEL) && lookup->has_whole_coordinates)
         return false;
     for (unsigned at = 0; at < 2 && ptx_has(instruction, PTX_MOD_GRAD); at++) {
         Leaves slopes = leaves_of(detail, next++);
