@@ -77,7 +77,8 @@ void describe_history(Finding *finding, const Allocation *allocation)
         add_actor(finding, "allocated", allocation->allocated);
 }
 
-// `name` is the mapping's in /proc/self/maps. The zeroed globals of a file follow it without one.
+// `name` is the mapping's in /proc/self/maps. The program's zeroed globals follow it without one.
+// So do a library's, but those merge with whatever is mapped next.
 static const char *name_mapping(const char *name, bool follows_file)
 {
     if (strncmp(name, "[stack", strlen("[stack")) == 0)
@@ -95,7 +96,7 @@ HostRanges describe_host_ranges(void)
     FILE *maps = fopen("/proc/self/maps", "re");
     if (!maps)
         return ranges;
-    char *line = NULL;
+    char *line = NULL, *program = realpath("/proc/self/exe", NULL);
     uint64_t file_end = 0;
     for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
         char *rest;
@@ -103,8 +104,10 @@ HostRanges describe_host_ranges(void)
         const char *name = rest + strcspn(rest, "/[");
         if (rest[1] == 'r')
             LIST_ADD(&ranges, (HostRange){start, end, name_mapping(name, start == file_end)});
-        file_end = name[0] == '/' && rest[2] == 'w' ? end : 0;
+        bool is_program = program && strncmp(name, program, strlen(program)) == 0;
+        file_end = is_program && rest[2] == 'w' ? end : 0;
     }
+    free(program);
     free(line);
     fclose(maps);
     return ranges;
