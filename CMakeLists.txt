@@ -65,8 +65,12 @@ foreach(level IN LISTS WARPSAN_LEVELS)
 endforeach()
 
 # Hundreds of unrolled handlers: full debug information, or instrumenting them, takes minutes.
+set(handler_options -g1)
+if(WARPSAN_SANITIZE)
+  list(APPEND handler_options -Og)
+endif()
 set_source_files_properties(src/cpu/compute/specialized.c src/cpu/memory/load_store.c PROPERTIES
-                            COMPILE_OPTIONS "-g1;$<$<BOOL:${WARPSAN_SANITIZE}>:-Og>")
+                            COMPILE_OPTIONS "${handler_options}")
 
 include(cmake/api.cmake)
 include(cmake/gpu.cmake)

@@ -67,7 +67,8 @@ ALWAYS_INLINE void *slot_data(const Registers *registers, Slot slot)
 }
 
 // One lane of any operand; a predicate reads as 0 or 1.
-ALWAYS_INLINE uint64_t operand_get(const Registers *registers, const Operand *operand, unsigned lane)
+ALWAYS_INLINE uint64_t operand_get(const Registers *registers, const Operand *operand,
+                                   unsigned lane)
 {
     const void *data = slot_data(registers, operand->slot);
     if (operand->width == PTX_WIDTH_32)

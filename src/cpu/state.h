@@ -147,7 +147,7 @@ typedef struct {
     uint32_t cluster_size, cluster_count;
     SharedArray arrays[MOST_SHARED_ARRAYS + 1];
     uint32_t reserved_shared; // the address of what CUDA keeps for its libraries, if they ask
-    bool writes_anywhere; // otherwise only these:
+    bool writes_anywhere;     // otherwise only these:
     LIST(const Allocation *) writable;
     Allocation *workspace; // of a cooperative launch
     Inquiry inquiry;

@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cpu/children.h"
 #include "base/file.h"
 #include "base/settings.h"
+#include "cpu/children.h"
 #include "device/history.h"
 #include "device/linker.h"
 #include "device/variables.h"

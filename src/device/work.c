@@ -70,7 +70,7 @@ static void run_lifetime_step(const Work *work, Footprint *footprint)
 {
     Allocation *allocation = allocation_near(work->address);
     if (!allocation || allocation->address != work->address || !allocation->owner)
-        return; // a reset has freed the memory of a graph
+        return;                   // a reset has freed the memory of a graph
     allocation->is_freed = false; // an earlier launch of its graph may have freed it
     if (footprint)
         byte_set_add(footprint_bytes(footprint, allocation, TOUCH_WRITE), 0, allocation->size);

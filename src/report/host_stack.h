@@ -6,8 +6,8 @@
 enum { MAX_HOST_FRAMES = 48 };
 
 typedef struct {
-    const char *module; // absolute path; NULL for code that is in no file
-    uint64_t address;   // as linked; inside the call or the faulting instruction
+    const char *module;          // absolute path; NULL for code that is in no file
+    uint64_t address;            // as linked; inside the call or the faulting instruction
     const char *function, *file; // of a frame of an interpreter's, which has no address
     uint32_t line;
 } HostFrame;

@@ -27,7 +27,7 @@ typedef struct {
     _Atomic bool cuda_used;
     _Atomic uint64_t checked_launches, unchecked_launches;
     _Atomic uint64_t lost_messages;
-    _Atomic uint64_t findings; // different ones, that are not suppressed
+    _Atomic uint64_t findings;             // different ones, that are not suppressed
     _Atomic uint64_t tallies[TALLY_COUNT]; // repeats of findings, which need no message
 } Counters;
 

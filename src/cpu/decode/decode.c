@@ -257,14 +257,10 @@ static const struct {
     Chooser *choose;
     bool splits; // its handlers may take lanes out of the running strand
 } families[] = {
-    [PTX_COMPUTES] = {choose_compute},
-    [PTX_ACCESSES] = {choose_access},
-    [PTX_BRANCHES] = {choose_control, true},
-    [PTX_EXCHANGES] = {choose_exchange, true},
-    [PTX_ORDERS] = {choose_order, true},
-    [PTX_MULTIPLIES_MATRICES] = {choose_matrix, true},
-    [PTX_SAMPLES] = {choose_texture},
-    [PTX_HINTS] = {choose_hint},
+    [PTX_COMPUTES] = {choose_compute},       [PTX_ACCESSES] = {choose_access},
+    [PTX_BRANCHES] = {choose_control, true}, [PTX_EXCHANGES] = {choose_exchange, true},
+    [PTX_ORDERS] = {choose_order, true},     [PTX_MULTIPLIES_MATRICES] = {choose_matrix, true},
+    [PTX_SAMPLES] = {choose_texture},        [PTX_HINTS] = {choose_hint},
 };
 
 static void decode_instruction(Decoder *decoder, uint32_t index)

@@ -123,9 +123,9 @@ static void diagnose(const Worker *worker, BadAccess *bad, unsigned lane, unsign
     Target target = target_of(worker, bad->space, bad->address, lane), home;
     bool is_inside = target.kind == TARGET_OBJECT && (uint64_t)target.offset < target.object.size;
     // mapa moves an address far from its array, on purpose.
-    bool is_remote = worker->grid->cluster_size > 1 &&
-                     (target.kind == TARGET_FOREIGN_SHARED ||
-                      (target.block && target.block != worker->block));
+    bool is_remote =
+        worker->grid->cluster_size > 1 &&
+        (target.kind == TARGET_FOREIGN_SHARED || (target.block && target.block != worker->block));
     if (!is_inside && !is_remote && find_distant_object(worker, bad, lane, &home))
         target = home;
     if (target.kind == TARGET_OBJECT)
