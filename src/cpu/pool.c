@@ -2,6 +2,7 @@
 #include "cpu/pool.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
     unsigned busy;
     void (*task)(unsigned index, void *argument);
     void *argument;
+    cpu_set_t cores; // that helpers may use
 } Pool;
 
 #define EMPTY_POOL                                                                    \
@@ -24,6 +26,7 @@ static Pool pool = EMPTY_POOL;
 static void *help(void *unused)
 {
     pthread_mutex_lock(&pool.lock);
+    sched_setaffinity(0, sizeof pool.cores, &pool.cores);
     for (;;) {
         while (pool.next_index >= pool.count)
             pthread_cond_wait(&pool.has_work, &pool.lock);
@@ -38,18 +41,34 @@ static void *help(void *unused)
     return unused;
 }
 
+// Linux may queue a new thread behind the one that made it, for longer than a short launch takes.
+static void start_elsewhere(pthread_attr_t *attributes)
+{
+    int own = sched_getcpu();
+    if (sched_getaffinity(0, sizeof pool.cores, &pool.cores) != 0 || own < 0)
+        return;
+    cpu_set_t others = pool.cores;
+    CPU_CLR(own, &others);
+    if (CPU_COUNT(&others))
+        pthread_attr_setaffinity_np(attributes, sizeof others, &others);
+}
+
 // The program's signals are not for helpers. If a thread cannot be had, fewer do the work.
 static void start_helpers(unsigned wanted)
 {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    start_elsewhere(&attributes);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     for (pthread_t thread;
-         pool.threads < wanted && pthread_create(&thread, NULL, help, NULL) == 0;) {
+         pool.threads < wanted && pthread_create(&thread, &attributes, help, NULL) == 0;) {
         pthread_detach(thread);
         pool.threads++;
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
 }
 
 void pool_run(unsigned count, void (*task)(unsigned index, void *argument), void *argument)
