@@ -221,6 +221,11 @@ static inline Place place_of(const Frame *frame, const Op *op)
     return frame->path->first_place + info_of(op)->instruction;
 }
 
+static inline Place place_of_site(const Frame *frame, const AccessSite *site)
+{
+    return frame->path->first_place + site->instruction;
+}
+
 // Generic address 0 of a lane's local memory.
 static inline uint64_t local_window_of(const Worker *worker, const Warp *warp, unsigned lane)
 {

@@ -11,7 +11,7 @@ void request_prepare(Request *request, const Worker *worker, const AccessSite *s
 {
     const void *base = slot_data(&worker->registers, site->address);
     request->site = site;
-    request->place = worker->frame->path->first_place + site->instruction;
+    request->place = place_of_site(worker->frame, site);
     request->lanes = worker->registers.active;
     request->issued = NULL;
     for (unsigned lane = 0; site->has_wide_address && lane < WARP_SIZE; lane++)
@@ -164,7 +164,7 @@ const Op *access_check_deferred(Registers *registers, const Op *op)
     if (!lanes)
         return op + 1;
     *pending &= ~lanes;
-    Request request = {site, worker->frame->path->first_place + site->instruction, lanes};
+    Request request = {site, place_of_site(worker->frame, site), lanes};
     memcpy(request.addresses, slot_data(registers, site->deferred_addresses),
            sizeof request.addresses);
     access_visit(worker, &request, (Visitor){visit_deferred}, NULL);

@@ -155,8 +155,7 @@ ALWAYS_INLINE const Op *load(Registers *registers, const Op *op, unsigned elemen
                  !definedness_holds(region, &spread, size)))
         return load_any(registers, op);
     if (access_is_watched(region, worker->block->phase.reads))
-        access_watch_read(worker, site, worker->frame->path->first_place + site->instruction,
-                          region, &spread, NULL);
+        access_watch_read(worker, site, place_of_site(worker->frame, site), region, &spread, NULL);
     // The next warp or block mostly reads on from here, in more streams than the processor follows.
     if (spread.lanes == ALL_LANES) {
         __builtin_prefetch(region->bytes + spread.highest + 64);
@@ -199,8 +198,7 @@ ALWAYS_INLINE const Op *store(Registers *registers, const Op *op, unsigned eleme
         }
         values = packed;
     }
-    access_store(worker, site, worker->frame->path->first_place + site->instruction, region,
-                 &spread, values, NULL);
+    access_store(worker, site, place_of_site(worker->frame, site), region, &spread, values, NULL);
     return op + 1;
 }
 

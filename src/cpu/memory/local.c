@@ -177,7 +177,7 @@ static void store_element(const Registers *registers, const AccessSite *site, Fr
 
 static Request request_for(const Worker *worker, const AccessSite *site)
 {
-    return (Request){site, worker->frame->path->first_place + site->instruction};
+    return (Request){site, place_of_site(worker->frame, site)};
 }
 
 static NEVER_INLINE void load_by_lane(Worker *worker, const AccessSite *site, Frame *frame,

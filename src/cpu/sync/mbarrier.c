@@ -31,7 +31,7 @@ void mbarrier_release_all(Block *block)
 static void misuse(Worker *worker, const AccessSite *site, unsigned lane, const char *message,
                    const char *help)
 {
-    Place place = worker->frame->path->first_place + site->instruction;
+    Place place = place_of_site(worker->frame, site);
     Finding *finding = worker_fail(worker, LAUNCH_ILLEGAL_INSTRUCTION)
                            ? witness_notice(&worker->witness, FINDING_UNINITIALIZED, place, 0, 1)
                            : NULL;
@@ -48,7 +48,7 @@ static void misuse(Worker *worker, const AccessSite *site, unsigned lane, const 
 static Mbarrier *access_object(Worker *worker, const AccessSite *site, uint64_t address,
                                unsigned lane)
 {
-    Request request = {site, worker->frame->path->first_place + site->instruction, lane_bit(lane)};
+    Request request = {site, place_of_site(worker->frame, site), lane_bit(lane)};
     request.addresses[lane] = address;
     Parcel parcel;
     parcel.tainted = 0;
