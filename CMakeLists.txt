@@ -35,7 +35,9 @@ if(WARPSAN_FUZZ)
 endif()
 include_directories(src)
 
+set(generated ${PROJECT_BINARY_DIR}/generated)
 include(cmake/dependencies.cmake)
+include(cmake/entries.cmake)
 
 # A static library of every source file in one folder of src/ and below it.
 function(add_layer name folder)
@@ -53,6 +55,8 @@ add_layer(ptx ptx base)
 add_layer(image image ptx ${ZSTD_ARCHIVE} ${LZ4_ARCHIVE} ${ELF_LIBRARY})
 add_layer(memory memory report ptx image)
 add_layer(check check memory)
+target_include_directories(check PUBLIC ${generated})
+target_include_directories(check SYSTEM PUBLIC ${CUDA_INCLUDE_DIR})
 add_layer(reproducer reproducer check)
 
 set(level_options_baseline "")

@@ -5,14 +5,10 @@
 #   warpsan-standalone     the program that `warpsan launch` and `warpsan replay` run
 #   libwarpsan-loader.so   the LD_AUDIT library that puts them in the place of NVIDIA's
 enable_language(ASM)
-set(generated ${PROJECT_BINARY_DIR}/generated)
-include(${CMAKE_CURRENT_LIST_DIR}/entries.cmake)
 
 add_layer(device device reproducer)
-target_include_directories(device PUBLIC ${generated})
-target_include_directories(device SYSTEM PUBLIC ${CUDA_INCLUDE_DIR})
 add_layer(api api device)
-target_sources(api PRIVATE src/api/driver_stubs.S)
+target_sources(api PRIVATE src/entry/driver_stubs.S)
 
 # Only libcuda.so.1 needs an engine at link time, and so does a test of these layers.
 list(GET WARPSAN_LEVELS 0 first_level)
@@ -20,7 +16,7 @@ target_link_libraries(device INTERFACE
                       $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:cpu_${first_level}>)
 
 foreach(level IN LISTS WARPSAN_LEVELS)
-  add_library(cuda_${level} SHARED src/api/driver_stubs.S src/api/exports.c)
+  add_library(cuda_${level} SHARED src/entry/driver_stubs.S src/api/exports.c)
   target_link_libraries(cuda_${level} PRIVATE api device cpu_${level})
   target_link_options(cuda_${level} PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete
                       LINKER:--as-needed LINKER:-z,now)
@@ -34,7 +30,7 @@ foreach(version 11.0 12 13)
   set(script ${generated}/libcudart${major}.map)
   file(CONFIGURE OUTPUT ${script}
        CONTENT "libcudart.so.${version} { global: cuda*; __cuda*; local: *; };\n")
-  add_library(cudart${major} SHARED src/api/runtime_stubs.S)
+  add_library(cudart${major} SHARED src/entry/runtime_stubs.S)
   target_compile_definitions(cudart${major} PRIVATE RUNTIME_VERSION=${major})
   target_include_directories(cudart${major} PRIVATE ${generated})
   target_link_libraries(cudart${major} PRIVATE cuda_${first_level})

@@ -13,11 +13,10 @@ add_custom_command(
   DEPENDS ${kernel_sources} ${PROJECT_SOURCE_DIR}/src/gpu/protocol.h
           ${CMAKE_CURRENT_LIST_DIR}/embed_ptx.cmake)
 
-# Of the device layer it takes only the wording of the host's mistakes.
-add_layer(gpu gpu device)
+add_layer(gpu gpu reproducer)
 target_sources(gpu PRIVATE ${checks_source})
 
-add_library(cuda_gpu SHARED src/api/driver_stubs.S)
+add_library(cuda_gpu SHARED src/entry/driver_stubs.S)
 target_link_libraries(cuda_gpu PRIVATE gpu)
 target_link_options(cuda_gpu PRIVATE LINKER:-z,nodelete LINKER:-z,now)
 set_target_properties(cuda_gpu PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LINKER_LANGUAGE C
@@ -27,12 +26,12 @@ set_target_properties(cuda_gpu PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LINKER_LA
 # runtime in front of it, since NVIDIA's works only with NVIDIA's driver.
 if(WARPSAN_TESTS)
   list(GET WARPSAN_LEVELS -1 last_level)
-  add_library(pretended_gpu SHARED tests/gpu/pretended_gpu.c src/api/driver_stubs.S)
+  add_library(pretended_gpu SHARED tests/gpu/pretended_gpu.c src/entry/driver_stubs.S)
   target_link_libraries(pretended_gpu PRIVATE api device cpu_${last_level})
   target_link_options(pretended_gpu PRIVATE LINKER:-Bsymbolic LINKER:--wrap=report_checked_launch
                       LINKER:--wrap=report_finding LINKER:--wrap=report_notice
                       LINKER:--wrap=ptx_module_parse)
-  add_library(bridged_engine SHARED tests/gpu/runtime_bridge.c src/api/driver_stubs.S)
+  add_library(bridged_engine SHARED tests/gpu/runtime_bridge.c src/entry/driver_stubs.S)
   target_link_libraries(bridged_engine PRIVATE gpu)
   target_link_options(bridged_engine PRIVATE -s LINKER:-Bsymbolic LINKER:--wrap=call_dispatch)
   set_target_properties(bridged_engine PROPERTIES OUTPUT_NAME cuda SOVERSION 1)

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "api/entry.h"
 #include "base/map.h"
+#include "entry/entry.h"
 
 #include "device/capture.h"
 #include "device/registry.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "api/call.h"
-#include "device/libraries.h"
+#include "clients/libraries.h"
 #include "report/channel.h"
 
 // A function's first revision has its plain name, and the nth has the suffix _vn.

@@ -3,6 +3,9 @@
 
 #include "base/base.h"
 
+// Tells the loader and the GPU engine where the real driver is.
+#define DRIVER_VARIABLE "WARPSAN_DRIVER"
+
 typedef enum { ENGINE_CPU, ENGINE_GPU } Engine;
 
 typedef struct {

@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/settings.h"
 #include "cli/status.h"
-#include "gpu/variable.h"
 
 #define WAY_ROUND "leave out --engine gpu to run the kernels on the CPU"
 

@@ -70,7 +70,7 @@ static CUresult allocate_texels(Texels *texels)
         buffer_new(ALLOCATION_DEVICE, texels_level(texels, texels->levels).address, 0);
     if (!memory)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    memory->owner->is_array = true;
+    memory->is_array = true;
     texels->address = memory->address;
     return CUDA_SUCCESS;
 }

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "device/explain.h"
+#include "check/host_mistakes.h"
 #include "device/fault.h"
 
 enum { PITCH_ALIGNMENT = 512, REGISTER_FLAGS = 2 * CU_MEMHOSTREGISTER_READ_ONLY - 1 };
@@ -124,8 +124,7 @@ void buffer_finish_free(Allocation *allocation, const HostStack *stack)
 static bool is_released(const Allocation *allocation)
 {
     const Owner *owner = allocation->owner;
-    return owner && owner->belongs_to_graph ? false
-                                            : allocation->is_freed || (owner && owner->released);
+    return owner && owner->belongs_to_graph ? false : allocation->is_freed || allocation->released;
 }
 
 static Allocation *graph_memory_at(uint64_t address)
@@ -183,7 +182,7 @@ static CUresult release(uint64_t address, AllocationKind kind, AllocationKind ot
     Allocation *allocation = *released = allocation_near(address);
     if (!allocation || is_released(allocation) || allocation->address != address ||
         (allocation->kind != kind && allocation->kind != other_kind) || !allocation->owner ||
-        allocation->owner->is_variable ||
+        allocation->is_variable ||
         (allocation->owner->belongs_to_graph && !allocation->owner->is_launched)) {
         explain_invalid_free(allocation, address);
         return kind == ALLOCATION_REGISTERED && !allocation ? CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED
@@ -191,7 +190,7 @@ static CUresult release(uint64_t address, AllocationKind kind, AllocationKind ot
     }
     buffer_set_launched(address, false);
     if (!allocation->owner->belongs_to_graph) {
-        allocation->owner->released = caller_stack();
+        allocation->released = caller_stack();
         pool_account(allocation->owner->pool, -(int64_t)allocation->size);
     }
     return CUDA_SUCCESS;
@@ -246,9 +245,9 @@ CUresult buffer_free_in_stream(uint64_t address, Stream *stream)
 static void free_if_in(Allocation *allocation, void *context)
 {
     Owner *owner = allocation->owner;
-    if (!owner || owner->context != context || owner->is_variable)
+    if (!owner || owner->context != context || allocation->is_variable)
         return;
-    if (!owner->released)
+    if (!allocation->released)
         pool_account(owner->pool, -(int64_t)allocation->size);
     take_from_graph(allocation);
     buffer_finish_free(allocation, caller_stack());
@@ -281,7 +280,7 @@ static void report_if_leaked(Allocation *allocation, void *unused)
 {
     (void)unused;
     const Owner *owner = allocation->owner;
-    if (owner && !owner->is_variable && !owner->belongs_to_graph && !owner->released &&
+    if (owner && !allocation->is_variable && !owner->belongs_to_graph && !allocation->released &&
         owner->context->sticky_error == CUDA_SUCCESS && allocation->kind != ALLOCATION_REGISTERED)
         explain_leak(allocation);
 }

@@ -9,10 +9,8 @@ typedef struct AllocationOwner {
     Context *context;
     unsigned flags;
     Handle pool;
-    const HostStack *released; // set once the host has freed it, even if its stream has not yet
     bool belongs_to_graph;     // every launch of the graph allocates it anew, at one address
     bool is_launched;          // then: a launch has allocated it, and no free has been submitted
-    bool is_variable, is_array;
     struct PageAdvice *advice; // on managed memory, or NULL
 } Owner;
 

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "check/host_mistakes.h"
 #include "device/buffer.h"
-#include "device/explain.h"
 #include "device/mapping.h"
 #include "device/transfer.h"
 #include "memory/layout.h"

@@ -1,8 +1,8 @@
 // A child and all its descendants end before the next child starts, as in one stream.
 #include "device/family.h"
 
+#include "check/host_mistakes.h"
 #include "cpu/children.h"
-#include "device/explain.h"
 #include "device/record.h"
 #include "device/transfer.h"
 

@@ -6,7 +6,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "device/explain.h"
+#include "check/host_mistakes.h"
 #include "device/watch.h"
 #include "memory/layout.h"
 

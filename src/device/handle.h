@@ -2,7 +2,7 @@
 // or invented one is always noticed.
 #pragma once
 
-#include "device/caller.h"
+#include "check/caller.h"
 
 typedef uint64_t Handle; // 0 names nothing
 

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "check/shape.h"
 #include "device/capture.h"
 #include "device/kernel.h"
-#include "device/shape.h"
 #include "report/channel.h"
 #include "report/selection.h"
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/settings.h"
+#include "check/shape.h"
 
 typedef struct {
     unsigned from;                         // the first architecture that this row holds for
@@ -23,13 +24,13 @@ static const Generation generations[] = {
 #define IS(name) [CU_DEVICE_ATTRIBUTE_##name]
 // What is absent here and below is 0: the feature is not there.
 static const int fixed[CU_DEVICE_ATTRIBUTE_MAX] = {
-    IS(MAX_THREADS_PER_BLOCK) = 1024,
-    IS(MAX_BLOCK_DIM_X) = 1024,
-    IS(MAX_BLOCK_DIM_Y) = 1024,
-    IS(MAX_BLOCK_DIM_Z) = 64,
-    IS(MAX_GRID_DIM_X) = INT32_MAX,
-    IS(MAX_GRID_DIM_Y) = 65535,
-    IS(MAX_GRID_DIM_Z) = 65535,
+    IS(MAX_THREADS_PER_BLOCK) = MOST_BLOCK_THREADS,
+    IS(MAX_BLOCK_DIM_X) = MOST_BLOCK_THREADS,
+    IS(MAX_BLOCK_DIM_Y) = MOST_BLOCK_THREADS,
+    IS(MAX_BLOCK_DIM_Z) = MOST_BLOCK_THREADS_Z,
+    IS(MAX_GRID_DIM_X) = MOST_GRID_BLOCKS_X,
+    IS(MAX_GRID_DIM_Y) = MOST_GRID_BLOCKS_YZ,
+    IS(MAX_GRID_DIM_Z) = MOST_GRID_BLOCKS_YZ,
     IS(MAX_SHARED_MEMORY_PER_BLOCK) = 49152,
     IS(TOTAL_CONSTANT_MEMORY) = 65536,
     IS(WARP_SIZE) = 32,

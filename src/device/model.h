@@ -1,7 +1,7 @@
 // The GPU that is presented: an H100, with the limits of the chosen architecture.
 #pragma once
 
-#include "device/caller.h"
+#include "check/caller.h"
 
 enum { MOST_DEVICES = 16, REGISTERS_PER_THREAD = 32 };
 #define DEVICE_MEMORY (UINT64_C(80) << 30)

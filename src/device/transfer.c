@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/settings.h"
-#include "device/explain.h"
+#include "check/host_mistakes.h"
 
 // PTX knows no struct layout, so shorter runs of undefined bytes are taken for padding.
 enum { SHORTEST_HOLE = 16 };
@@ -79,7 +79,7 @@ static void check_defined(const Work *work, const End *from)
     if (!holes.length && holes.undefined_bytes == rows * extent.width)
         holes = (Holes){holes.undefined_bytes, row_start(from, extent, 0), extent.width};
     if (holes.length)
-        explain_undefined_copy(work, from->allocation, holes.first, holes.length,
+        explain_undefined_copy(work->call, work->stack, from->allocation, holes.first, holes.length,
                                holes.undefined_bytes);
 }
 
@@ -104,7 +104,8 @@ void transfer_copy(const Work *work, Footprint *footprint)
     End to = end_at(work->copy.to, footprint, TOUCH_WRITE);
     End from = end_at(work->copy.from, footprint, TOUCH_READ);
     if (is_gone(&to) || is_gone(&from)) {
-        explain_late_transfer(work, is_gone(&to) ? to.allocation : from.allocation, is_gone(&to));
+        explain_late_transfer(work->call, work->stack,
+                              is_gone(&to) ? to.allocation : from.allocation, is_gone(&to));
         return;
     }
     bool reaches_host = !to.allocation || to.allocation->kind == ALLOCATION_PINNED ||
@@ -139,7 +140,7 @@ void transfer_fill(const Work *work, Footprint *footprint)
     const Fill *fill = &work->fill;
     End to = end_at(fill->to, footprint, TOUCH_WRITE);
     if (is_gone(&to))
-        explain_late_transfer(work, to.allocation, true);
+        explain_late_transfer(work->call, work->stack, to.allocation, true);
     if (!to.allocation || is_gone(&to))
         return;
     Extent extent = fill->extent;

@@ -30,7 +30,7 @@ static CUresult create(PtxVariable *variable)
     if (!allocation)
         return CUDA_ERROR_OUT_OF_MEMORY;
     allocation->allocated = (Actor){0}; // the call that happened to load the module says nothing
-    allocation->owner->is_variable = true;
+    allocation->is_variable = true;
     allocation_set_name(allocation, variable->name);
     if (variable->initial_size)
         memcpy(allocation->bytes, variable->initial, variable->initial_size);

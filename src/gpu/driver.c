@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gpu/variable.h"
+#include "base/settings.h"
 #include "report/channel.h"
 
 static const char *const names[ENTRY_COUNT] = {

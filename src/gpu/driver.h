@@ -5,7 +5,7 @@
 
 #include "base/base.h"
 
-// The numbers that api/driver_stubs.S gives the driver's names.
+// The numbers that entry/driver_stubs.S gives the driver's names.
 enum {
 #define ENTRY(name) ENTRY_##name,
 #include "driver_entries.def"

@@ -2,7 +2,7 @@
 // with one device, the first that the process uses.
 #pragma once
 
-#include "device/caller.h"
+#include "check/caller.h"
 #include "gpu/driver.h"
 #include "gpu/protocol.h"
 

@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <ucontext.h>
 
-#include "device/explain.h"
+#include "check/host_mistakes.h"
 #include "gpu/records.h"
 
 static struct sigaction displaced;

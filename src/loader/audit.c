@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/settings.h"
-#include "gpu/variable.h"
 #include "loader/compilers.h"
 #include "loader/loader.h"
 

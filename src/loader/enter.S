@@ -1,5 +1,5 @@
 // enter_library: see loader.h. It keeps every register that can hold an argument.
-#include "api/entry.h"
+#include "entry/entry.h"
 
     .globl enter_library
     .hidden enter_library

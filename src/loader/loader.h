@@ -11,7 +11,7 @@
 // constructors have not run yet.
 void redirect_static_runtime(const struct link_map *object, const char *path);
 
-// Where redirected functions jump, with their number as in api/entry.h. It loads our library on
+// Where redirected functions jump, with their number as in entry/entry.h. It loads our library on
 // first use, through load_library, and goes on to that library's warpsan_enter.
 void enter_library(void);
 void *load_library(void);

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "api/entry.h"
+#include "entry/entry.h"
 #include "loader/loader.h"
 
 #define ENTRY(name) #name,

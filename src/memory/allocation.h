@@ -30,7 +30,9 @@ typedef struct Allocation {
     bool has_shared_pages; // a reserved range, into whose contents others map pages
     atomic_bool has_pools; // now or earlier; see pools.h
     atomic_bool is_freed;
-    const char *name; // of a variable; see allocation_set_name
+    bool is_variable, is_array; // of a module, which may be managed; a CUDA array
+    const HostStack *released;  // set once the host has freed it, even if its stream has not yet
+    const char *name;           // of a variable; see allocation_set_name
     Actor allocated, freed;
     ByteSet defined; // always full where the host can write unseen
 

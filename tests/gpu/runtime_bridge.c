@@ -8,11 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/entry.h"
 #include "base/list.h"
 #include "base/map.h"
+#include "base/settings.h"
+#include "entry/entry.h"
 #include "gpu/records.h"
-#include "gpu/variable.h"
 
 typedef uint64_t Dispatch(uint32_t number, uint64_t *words, const void *from, void *result);
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the linker's names

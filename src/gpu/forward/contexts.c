@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/settings.h"
-#include "device/explain.h"
+#include "check/host_mistakes.h"
 #include "gpu/buffers.h"
 #include "gpu/forward/forward.h"
 #include "gpu/forward/memory.h"

@@ -1,6 +1,6 @@
 // Holds copies and fills against the allocations that they touch. The driver sees whole mappings,
 // which are larger.
-#include "device/explain.h"
+#include "check/host_mistakes.h"
 #include "gpu/forward/forward.h"
 #include "gpu/program.h"
 #include "gpu/records.h"

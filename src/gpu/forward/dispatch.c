@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/entry.h"
-#include "device/libraries.h"
+#include "clients/libraries.h"
+#include "entry/entry.h"
 #include "gpu/forward/forward.h"
 #include "report/channel.h"
 

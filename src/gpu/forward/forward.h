@@ -28,7 +28,7 @@ CUresult forward(const Request *request);
 // The stream in that word, with the null stream spelled out as the call means it.
 CUstream request_stream(const Request *request, unsigned word);
 
-// api/driver_stubs.S jumps here from every exported name.
+// entry/driver_stubs.S jumps here from every exported name.
 uint64_t call_dispatch(uint32_t entry, uint64_t *words, const void *return_address, void *unused);
 
 // launches.c: explains an error that a kernel left behind, unless a check already has.

@@ -1,5 +1,5 @@
 // Counts launches, notes where they came from, and explains those that fail.
-#include "device/shape.h"
+#include "check/shape.h"
 #include "gpu/buffers.h"
 #include "gpu/capture.h"
 #include "gpu/forward/forward.h"

@@ -1,5 +1,5 @@
 // Calls that hand out functions, and the one answer about the device that the engine changes.
-#include "api/entry.h"
+#include "entry/entry.h"
 #include "gpu/forward/forward.h"
 
 extern const char driver_stubs[];

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/list.h"
-#include "device/explain.h"
+#include "check/host_mistakes.h"
 #include "gpu/buffers.h"
 #include "gpu/forward/forward.h"
 #include "gpu/program.h"

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "device/libraries.h"
+#include "clients/libraries.h"
 #include "gpu/compile.h"
 #include "gpu/forward/forward.h"
 

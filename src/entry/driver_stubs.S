@@ -1,5 +1,5 @@
 // The driver's names, and the one way in that all names share.
-#include "api/entry.h"
+#include "entry/entry.h"
 
     .balign STUB_SIZE
     .globl driver_stubs

@@ -1,15 +1,13 @@
 // The wording of launches that no device would take.
-#include "device/shape.h"
-
-#include "device/model.h"
+#include "check/shape.h"
 
 CUresult shape_check(const char *name, Dim3 grid, Dim3 block)
 {
     CUresult error = runtime_or_driver(RUNTIME_INVALID_CONFIGURATION, CUDA_ERROR_INVALID_VALUE);
     if (caller()->runtime >= 13) // which no longer checks this itself
         error = CUDA_ERROR_INVALID_VALUE;
-    Dim3 most_blocks = {LIMIT(MAX_GRID_DIM_X), LIMIT(MAX_GRID_DIM_Y), LIMIT(MAX_GRID_DIM_Z)};
-    Dim3 most_threads = {LIMIT(MAX_BLOCK_DIM_X), LIMIT(MAX_BLOCK_DIM_Y), LIMIT(MAX_BLOCK_DIM_Z)};
+    Dim3 most_blocks = {MOST_GRID_BLOCKS_X, MOST_GRID_BLOCKS_YZ, MOST_GRID_BLOCKS_YZ};
+    Dim3 most_threads = {MOST_BLOCK_THREADS, MOST_BLOCK_THREADS, MOST_BLOCK_THREADS_Z};
     if (!grid.x || !grid.y || !grid.z)
         return mistake(error,
                        "skip the launch when there is no work, and round the number of blocks up: "
@@ -20,7 +18,7 @@ CUresult shape_check(const char *name, Dim3 grid, Dim3 block)
         return mistake(error, "give each dimension at least 1 thread; an unused one is 1, not 0",
                        "`%s` is launched with empty blocks of " DIM3_FORMAT " threads", name,
                        DIM3_VALUES(block));
-    if (exceeds(block, most_threads) || dim3_volume(block) > LIMIT(MAX_THREADS_PER_BLOCK))
+    if (exceeds(block, most_threads) || dim3_volume(block) > MOST_BLOCK_THREADS)
         return mistake(error,
                        "a block has at most 1024 threads in all, and 64 along z: use more blocks; "
                        "and mind that the grid comes first, then the block",

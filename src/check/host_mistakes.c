@@ -1,10 +1,10 @@
 // The wording of findings about copies, frees, leaks and the host's use of device pointers.
-#include "device/explain.h"
+#include "check/host_mistakes.h"
 
 #include <inttypes.h>
 
+#include "check/caller.h"
 #include "check/describe.h"
-#include "device/buffer.h"
 #include "report/channel.h"
 
 static const char *const free_helps[] = {
@@ -21,7 +21,7 @@ static const char *const free_helps[] = {
 
 static const HostStack *pending_free(const Allocation *allocation)
 {
-    return allocation->owner && !allocation->is_freed ? allocation->owner->released : NULL;
+    return allocation->is_freed ? NULL : allocation->released;
 }
 
 static bool is_freed(const Allocation *allocation)
@@ -76,10 +76,9 @@ void explain_invalid_free(const Allocation *allocation, uint64_t address)
                         "after freeing it";
     } else {
         finding->message = finding_text(finding, "%s cannot free %s", call, object);
-        bool is_variable = allocation->owner && allocation->owner->is_variable;
-        finding->help = allocation->has_shared_pages
-                            ? "call cuMemUnmap, then cuMemAddressFree"
-                            : free_helps[is_variable ? ALLOCATION_VARIABLE : allocation->kind];
+        AllocationKind kind = allocation->is_variable ? ALLOCATION_VARIABLE : allocation->kind;
+        finding->help = allocation->has_shared_pages ? "call cuMemUnmap, then cuMemAddressFree"
+                                                     : free_helps[kind];
     }
     report_finding(finding);
 }
@@ -148,14 +147,13 @@ void explain_wrong_side(const Allocation *allocation, uint64_t address, const ch
     report_finding(finding);
 }
 
-void explain_undefined_copy(const Work *copy, const Allocation *allocation, uint64_t offset,
-                            uint64_t length, uint64_t total)
+void explain_undefined_copy(const char *call, const HostStack *stack, const Allocation *allocation,
+                            uint64_t offset, uint64_t length, uint64_t total)
 {
-    Finding *finding = start(FINDING_UNINITIALIZED, "read", copy->stack, allocation,
+    Finding *finding = start(FINDING_UNINITIALIZED, "read", stack, allocation,
                              allocation->address + offset, length);
-    finding->message =
-        finding_text(finding, "%s copies %" PRIu64 " bytes to the host that were never written",
-                     copy->call, total);
+    finding->message = finding_text(
+        finding, "%s copies %" PRIu64 " bytes to the host that were never written", call, total);
     finding_add_note(finding, "%s bytes %" PRIu64 " to %" PRIu64 " of %s",
                      length < total ? "among them are" : "they are", offset, offset + length - 1,
                      finding->subject.description);
@@ -197,11 +195,12 @@ void explain_host_access(const Allocation *allocation, uint64_t address, bool is
     report_finding(finding);
 }
 
-void explain_late_transfer(const Work *work, const Allocation *freed, bool is_written)
+void explain_late_transfer(const char *call, const HostStack *stack, const Allocation *freed,
+                           bool is_written)
 {
-    Finding *finding = start(FINDING_USE_AFTER_FREE, is_written ? "write" : "read", work->stack,
-                             freed, freed->address, freed->size);
-    finding->message = finding_text(finding, "%s %s %s that has been freed", work->call,
+    Finding *finding = start(FINDING_USE_AFTER_FREE, is_written ? "write" : "read", stack, freed,
+                             freed->address, freed->size);
+    finding->message = finding_text(finding, "%s %s %s that has been freed", call,
                                     is_written ? "writes" : "reads", finding->subject.description);
     finding->help = "free the memory after its last use; in a graph, make the free depend on it";
     report_finding(finding);
@@ -214,9 +213,9 @@ void explain_leak(const Allocation *allocation)
     finding->subject =
         (Subject){describe_allocation(finding, allocation), allocation->size, 0, allocation->size};
     finding->message = finding_text(finding, "%s is never freed", finding->subject.description);
-    bool is_array = allocation->owner && allocation->owner->is_array;
-    finding->help = finding_text(finding, "%s on every path, early returns included",
-                                 is_array ? "free an array with cudaFreeArray (cuArrayDestroy)"
+    finding->help =
+        finding_text(finding, "%s on every path, early returns included",
+                     allocation->is_array ? "free an array with cudaFreeArray (cuArrayDestroy)"
                                           : free_helps[allocation->kind]);
     report_finding(finding);
 }

@@ -1,5 +1,5 @@
 // The current call, the names of errors, and reports of misused calls.
-#include "device/caller.h"
+#include "check/caller.h"
 
 #include "report/channel.h"
 

@@ -1,7 +1,14 @@
 // The sizes of grids and blocks that every device allows.
 #pragma once
 
-#include "device/caller.h"
+#include "check/caller.h"
+
+enum {
+    MOST_BLOCK_THREADS = 1024, // in all, and along x or y
+    MOST_BLOCK_THREADS_Z = 64,
+    MOST_GRID_BLOCKS_X = INT32_MAX,
+    MOST_GRID_BLOCKS_YZ = 65535,
+};
 
 #define DIM3_FORMAT "(%u,%u,%u)"
 #define DIM3_VALUES(size) (size).x, (size).y, (size).z

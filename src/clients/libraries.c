@@ -1,5 +1,5 @@
 // Recognizes them by the names of their files.
-#include "device/libraries.h"
+#include "clients/libraries.h"
 
 #include <dlfcn.h>
 #include <string.h>
