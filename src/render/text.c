@@ -65,6 +65,7 @@ static void put_words(Page *page, const char *color, const char *text, size_t co
 }
 
 // What people search logs for stays on one line, unless a terminal would break it within a word.
+// Every place is put this way, so that a report's layout does not depend on where the source is.
 static void put_sentence(Page *page, const char *label_color, const char *label, const char *color,
                          const char *text)
 {
@@ -99,9 +100,9 @@ static void put_code(Page *page, json_int_t line, const char *code)
     fputs(code[length] ? " ...\n" : "\n", page->out);
 }
 
-static void put_aside(Page *page, const char *text)
+static const char *aside_label(Page *page)
 {
-    put_prose(page, BLUE, arena_format(&page->arena, "%*s = ", page->gutter, ""), text);
+    return arena_format(&page->arena, "%*s = ", page->gutter, "");
 }
 
 // The library function that the shown line calls, or NULL.
@@ -166,7 +167,7 @@ static void put_place(Page *page, const json_t *site, const json_t *previous)
     Calls calls = calls_of(page, site);
     if (!repeats || !are_same_calls(calls, calls_of(page, previous)))
         for (size_t at = 0; at < calls.count; at++)
-            put_aside(page, calls.lines[at]);
+            put_sentence(page, BLUE, aside_label(page), PLAIN, calls.lines[at]);
 }
 
 static bool is_history(const json_t *finding, const json_t *site)
@@ -191,30 +192,21 @@ static void put_sites(Page *page, const json_t *finding)
         put_place(page, site, previous);
         previous = site;
         if (site_index == 0 && *note)
-            put_aside(page, note);
+            put_prose(page, BLUE, aside_label(page), note);
     }
 }
 
-// Entries share a line for as long as they fit.
 static void put_history(Page *page, const json_t *finding)
 {
-    const char *line = NULL;
     FOR_EACH_AT(site, finding, "sites") {
         if (!is_history(finding, site) || !count_at(site, "stack"))
             continue;
         const json_t *frame = site_own_frame(site);
         bool only_named = !number_at(frame, "line") && *text_at(frame, "function");
-        const char *entry =
-            arena_format(&page->arena, "%s %s %s", text_at(site, "role"), only_named ? "in" : "at",
-                         phrase_frame(&page->arena, frame));
-        const char *joined = line ? arena_format(&page->arena, "%s, %s", line, entry) : entry;
-        bool fits = !line || strlen("  ") + strlen(joined) <= prose_width(page);
-        if (!fits)
-            put_sentence(page, PLAIN, "  ", PLAIN, line);
-        line = fits ? joined : entry;
+        put_sentence(page, PLAIN, "  ", PLAIN,
+                     arena_format(&page->arena, "%s %s %s", text_at(site, "role"),
+                                  only_named ? "in" : "at", phrase_frame(&page->arena, frame)));
     }
-    if (line)
-        put_sentence(page, PLAIN, "  ", PLAIN, line);
 }
 
 static void put_processes(Page *page, const json_t *finding)
