@@ -2,9 +2,10 @@
 #include "check/describe.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/host_maps.h"
 
 static void add_frames(Finding *finding, Site *site, const PtxInstruction *instruction)
 {
@@ -93,23 +94,18 @@ static const char *name_mapping(const char *name, bool follows_file)
 HostRanges describe_host_ranges(void)
 {
     HostRanges ranges = {0};
-    FILE *maps = fopen("/proc/self/maps", "re");
-    if (!maps)
-        return ranges;
-    char *line = NULL, *program = realpath("/proc/self/exe", NULL);
+    HostMaps all = host_maps_read();
+    char *program = realpath("/proc/self/exe", NULL);
     uint64_t file_end = 0;
-    for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
-        char *rest;
-        uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
-        const char *name = rest + strcspn(rest, "/[");
-        if (rest[1] == 'r')
-            LIST_ADD(&ranges, (HostRange){start, end, name_mapping(name, start == file_end)});
-        bool is_program = program && strncmp(name, program, strlen(program)) == 0;
-        file_end = is_program && rest[2] == 'w' ? end : 0;
+    FOR_EACH_ITEM(map, &all.maps) {
+        if (map->is_readable)
+            LIST_ADD(&ranges, (HostRange){map->start, map->end,
+                                          name_mapping(map->name, map->start == file_end)});
+        bool is_program = program && strncmp(map->name, program, strlen(program)) == 0;
+        file_end = is_program && map->is_writable ? map->end : 0;
     }
     free(program);
-    free(line);
-    fclose(maps);
+    host_maps_release(&all);
     return ranges;
 }
 

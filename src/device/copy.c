@@ -8,7 +8,7 @@
 #include "device/buffer.h"
 #include "device/mapping.h"
 #include "device/transfer.h"
-#include "memory/layout.h"
+#include "memory/territory.h"
 
 enum { NULL_PAGE = 4096 };
 
@@ -46,11 +46,6 @@ static CUresult check_pitch(Place place, Extent extent, const char *side)
     return CUDA_SUCCESS;
 }
 
-static bool is_device_address(uint64_t address)
-{
-    return address >= layout()->start && address < layout()->end;
-}
-
 // A copy may run on beyond registered memory: it is the host's own, like what follows it.
 static CUresult check_place(Place place, Extent extent, Residence residence, bool is_written)
 {
@@ -62,7 +57,7 @@ static CUresult check_place(Place place, Extent extent, Residence residence, boo
                        "%s is given a null pointer as its %s", caller()->name, side);
     const Allocation *allocation = allocation_near(place.address);
     uint64_t span = span_of(place, extent);
-    if (!is_device_address(place.address) && (residence != ON_DEVICE || !allocation)) {
+    if (!territory_is_ours(place.address) && (residence != ON_DEVICE || !allocation)) {
         if (residence != ON_DEVICE)
             return CUDA_SUCCESS;
         explain_wrong_side(NULL, place.address, side);

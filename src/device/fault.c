@@ -3,12 +3,12 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <ucontext.h>
 #include <unistd.h>
 
+#include "base/machine.h"
 #include "check/host_mistakes.h"
 #include "device/watch.h"
-#include "memory/layout.h"
+#include "memory/territory.h"
 
 // The handlers that we displaced, oldest first. A later one may pass a fault back to us, which it
 // found in place, and then it is the turn of the one before it.
@@ -18,21 +18,10 @@ static _Thread_local const char *passing_frame; // of the call that is passing a
 static _Thread_local const siginfo_t *passing_fault;
 static _Thread_local unsigned passing_to;
 
-// False where the processor does not say.
-static bool is_known_write(const ucontext_t *machine)
-{
-#ifdef __x86_64__
-    return machine->uc_mcontext.gregs[REG_ERR] & 2;
-#else
-    (void)machine;
-    return false;
-#endif
-}
-
 // True if the access can be repeated now.
 static bool judge(Allocation *allocation, uint64_t address, ucontext_t *machine)
 {
-    bool is_write = is_known_write(machine);
+    bool is_write = machine_was_writing(machine);
     uint64_t mapped = align_up(allocation->size, (uint64_t)getpagesize());
     if (!allocation_is_host_visible(allocation) || allocation->is_freed ||
         address - allocation->address >= mapped) {
@@ -86,12 +75,11 @@ static void handle_fault(int number, siginfo_t *fault, void *machine)
     }
     int saved_errno = errno;
     uint64_t address = (uint64_t)fault->si_addr;
-    const Layout *region = layout();
-    bool is_ours = fault->si_code > 0 && address >= region->start && address < region->end;
+    bool is_ours = fault->si_code > 0 && territory_is_ours(address);
     Allocation *allocation = is_ours ? allocation_near(address) : NULL;
     bool can_repeat = allocation && judge(allocation, address, machine);
     if (is_ours && !allocation)
-        explain_host_access(NULL, address, is_known_write(machine), host_stack_here());
+        explain_host_access(NULL, address, machine_was_writing(machine), host_stack_here());
     errno = saved_errno;
     if (!can_repeat)
         pass_on(displaced_count - 1, fault, machine);

@@ -108,7 +108,8 @@ Allocation *allocation_create(AllocationKind kind, uint64_t size, Actor actor)
     pthread_mutex_lock(&lock);
     Territory *territory;
     do
-        territory = territory_claim(best_tier(kind), size, alignment, &made.address);
+        territory = territory_claim(best_tier(kind), allocation_is_host_visible(&made), size,
+                                    alignment, &made.address);
     while (territory && restored_near(made.address));
     if (territory && contents_create(&made))
         allocation = add_record(&made, territory);
@@ -137,15 +138,7 @@ Allocation *allocation_restore(const Allocation *saved, uint64_t reach_start, ui
 // The index of the first registered range that ends after `address`.
 static size_t find_registered(uint64_t address)
 {
-    size_t low = 0, high = registered.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (registered.items[middle]->address + registered.items[middle]->size <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return LIST_SEARCH(&registered, range, (*range)->address + (*range)->size > address);
 }
 
 Allocation *allocation_register(void *bytes, uint64_t size, Actor actor)
@@ -160,21 +153,10 @@ Allocation *allocation_register(void *bytes, uint64_t size, Actor actor)
     size_t at = find_registered(made.address);
     if (at == registered.count || registered.items[at]->address >= made.address + size) {
         allocation = add_record(&made, NULL);
-        LIST_ADD(&registered, allocation);
-        memmove(&registered.items[at + 1], &registered.items[at],
-                (registered.count - 1 - at) * sizeof(void *));
-        registered.items[at] = allocation;
+        LIST_INSERT(&registered, at, allocation);
     }
     pthread_mutex_unlock(&lock);
     return allocation;
-}
-
-static void unregister(const Allocation *allocation)
-{
-    size_t at = find_registered(allocation->address);
-    registered.count--;
-    memmove(&registered.items[at], &registered.items[at + 1],
-            (registered.count - at) * sizeof(void *));
 }
 
 void allocation_set_name(Allocation *allocation, const char *name)
@@ -191,7 +173,7 @@ void allocation_free(Allocation *allocation, Actor actor)
         allocation->is_freed = true;
         contents_hide(allocation);
         if (allocation->kind == ALLOCATION_REGISTERED)
-            unregister(allocation);
+            LIST_REMOVE(&registered, find_registered(allocation->address));
         chain_remove(&live, (Record *)allocation);
         chain_append(&freed, (Record *)allocation);
         has_freed = true;

@@ -73,7 +73,7 @@ void allocation_free(Allocation *allocation, Actor actor);
 void allocation_collect(void);
 
 // The allocation, live or freed, whose territory holds `address`; NULL if there is none. It takes
-// no lock for addresses in the reserved region.
+// no lock for addresses in the region of layout.h.
 Allocation *allocation_near(uint64_t address);
 
 // Visits every allocation that is live now, oldest first. The visitor may free them.

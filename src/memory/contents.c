@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "memory/layout.h"
+
 enum {
     SLACK = 64,
     LARGEST_POOLED = 256 << 10,
@@ -69,12 +71,8 @@ bool contents_create(Allocation *allocation)
 
 void contents_hide(const Allocation *allocation)
 {
-    if (!is_mapped_twice(allocation))
-        return;
-    void *address = (void *)allocation->address;
-    if (mmap(address, allocation->size, PROT_NONE,
-             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) == address)
-        madvise(address, allocation->size, MADV_DONTDUMP); // so that it merges with the region
+    if (is_mapped_twice(allocation))
+        layout_reserve(allocation->address, allocation->size, MAP_FIXED);
 }
 
 void contents_release(Allocation *allocation)

@@ -1,25 +1,34 @@
-// The map of device addresses. All of them lie in one reserved region that the host cannot touch,
-// except pinned and managed memory, which is mapped at its own address.
+// The map of device addresses. They lie in one region where the host has no memory, and are only
+// numbers, except those of pinned and managed memory, which is mapped at its own address.
 #pragma once
+
+#include <sys/mman.h>
 
 #include "base/base.h"
 
-// The region starts with windows of WINDOW_SIZE bytes, each aligned to that size, for the generic
-// addresses of what is no allocation. Allocations follow.
+// Generic addresses of shared and of local memory each have a window of this size.
 #define WINDOW_SIZE (UINT64_C(1) << 42)
 
 #define TERRITORY_SPACE (UINT64_C(52) << 40)
 
 typedef struct {
     uint64_t start, end;  // the whole region, which lies above 2^40
-    uint64_t shared;      // window
-    uint64_t local;       // window
     uint64_t parameters;  // where a kernel sees its argument buffer, far from everything else
     uint64_t functions;   // a function's address is this plus FUNCTION_SPACING times its index
-    uint64_t territories; // TERRITORY_SPACE bytes for allocations
+    uint64_t shared;      // window
+    uint64_t local;       // window
+    uint64_t territories; // for allocations, up to the end
+    unsigned halvings;    // of TERRITORY_SPACE, in a crowded process
+
+    // Otherwise nothing can be mapped in the region: the process has fewer address bits, a limit on
+    // its address space, or a sanitizer that forbids it. See annex.h.
+    bool is_reserved;
 } Layout;
 
 enum { FUNCTION_SPACING = 16 };
 
-// Reserves the region on first use. NULL, after a report, if the process may not have it.
+// Chooses the region on first use. NULL, after a report, if there is no room for one.
 const Layout *layout(void);
+
+// Inaccessible pages that cost no memory, as mmap gives them with these further flags; or NULL.
+void *layout_reserve(uint64_t address, uint64_t size, int flags);

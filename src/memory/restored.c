@@ -26,14 +26,7 @@ static Allocation *if_in_reach(size_t index, uint64_t address)
 
 Allocation *restored_near(uint64_t address)
 {
-    size_t later = 0;
-    for (size_t end = restored.count; later < end;) {
-        size_t middle = (later + end) / 2;
-        if (restored.items[middle].allocation->address <= address)
-            later = middle + 1;
-        else
-            end = middle;
-    }
+    size_t later = LIST_SEARCH(&restored, entry, entry->allocation->address > address);
     Allocation *before = if_in_reach(later - 1, address), *after = if_in_reach(later, address);
     return before && (!after || !before->is_freed || allocation_contains(before, address)) ? before
                                                                                            : after;

@@ -1,6 +1,7 @@
 // The tiers of territories, and where in its territory an object lies.
 #include "memory/territory.h"
 
+#include "memory/annex.h"
 #include "memory/layout.h"
 
 enum {
@@ -14,7 +15,7 @@ enum {
 typedef struct {
     unsigned shift; // a territory has 1 << shift bytes
     uint32_t count, first;
-    uint64_t start; // from the first territory
+    uint64_t start; // from the first territory; the layout's halvings apply to this and the count
 } TierShape;
 
 // An object starts between 1/4 and 3/8 of the way into its territory. In the huge tier that leaves
@@ -28,16 +29,21 @@ static const TierShape shapes[TIER_COUNT] = {
 
 typedef struct {
     uint32_t used, occupied; // territories that were ever claimed, and that are now
-    Territory *oldest, *newest;
+    Territories queue;
 } Vacancies;
 
 static Vacancies vacancies[TIER_COUNT];
 static Territory territories[HUGE_COUNT + LARGE_COUNT + MEDIUM_COUNT + SMALL_COUNT];
-static _Atomic uint64_t origin = UINT64_MAX - TERRITORY_SPACE; // matches no real address at first
+static _Atomic(const Layout *) region; // from the first claim on
 
 static uint64_t width_of(Tier tier)
 {
     return UINT64_C(1) << shapes[tier].shift;
+}
+
+static uint64_t start_of(const Layout *known, Tier tier)
+{
+    return known->territories + (shapes[tier].start >> known->halvings);
 }
 
 static bool fits(Tier tier, uint64_t size)
@@ -48,15 +54,14 @@ static bool fits(Tier tier, uint64_t size)
 static Territory *take(Tier tier, uint64_t size)
 {
     Vacancies *vacant = &vacancies[tier];
-    uint32_t kept = fits(tier + 1, size) ? KEPT_FOR_BIG_OBJECTS : 0;
-    if (vacant->occupied + kept >= shapes[tier].count)
+    uint32_t count = shapes[tier].count >> region->halvings;
+    uint32_t kept = fits(tier + 1, size) ? KEPT_FOR_BIG_OBJECTS >> region->halvings : 0;
+    if (vacant->occupied + kept >= count)
         return NULL;
     vacant->occupied++;
-    if (vacant->used < shapes[tier].count)
+    if (vacant->used < count)
         return &territories[shapes[tier].first + vacant->used++];
-    Territory *oldest = vacant->oldest;
-    vacant->oldest = oldest->next;
-    return oldest;
+    return territories_take(&vacant->queue);
 }
 
 static uint64_t place(Tier tier, Territory *territory, uint64_t size, uint64_t alignment)
@@ -69,14 +74,17 @@ static uint64_t place(Tier tier, Territory *territory, uint64_t size, uint64_t a
         territory->drift = first_drift;
     uint64_t offset = align_up(width / 4 + territory->drift, alignment);
     territory->drift = offset - width / 4 + size + gap;
-    return origin + shapes[tier].start + index * width + offset;
+    return start_of(region, tier) + index * width + offset;
 }
 
-Territory *territory_claim(Tier best, uint64_t size, uint64_t alignment, uint64_t *address)
+Territory *territory_claim(Tier best, bool will_be_mapped, uint64_t size, uint64_t alignment,
+                           uint64_t *address)
 {
     if (!layout())
         return NULL;
-    origin = layout()->territories;
+    region = layout();
+    if (will_be_mapped && !region->is_reserved)
+        return annex_claim(size, alignment, address);
     while (best > TIER_HUGE && !fits(best, size))
         best--;
     for (Tier tier = best; fits(tier, size); tier++) {
@@ -99,33 +107,41 @@ static Tier tier_of(const Territory *territory)
 
 void territory_vacate(Territory *territory)
 {
+    if ((uintptr_t)territory - (uintptr_t)territories >= sizeof territories) {
+        annex_vacate(territory);
+        return;
+    }
     Vacancies *vacant = &vacancies[tier_of(territory)];
-    territory->next = NULL;
-    if (vacant->oldest)
-        vacant->newest->next = territory;
-    else
-        vacant->oldest = territory;
-    vacant->newest = territory;
+    territories_add(&vacant->queue, territory);
     vacant->occupied--;
+}
+
+static Territory *find(uint64_t address, uint64_t *start, uint64_t *end)
+{
+    const Layout *known = atomic_load_explicit(&region, memory_order_acquire);
+    if (!known || address < known->territories || address >= known->end)
+        return annex_at(address, start, end);
+    Tier tier = TIER_HUGE;
+    while (tier < TIER_SMALL && address >= start_of(known, tier + 1))
+        tier++;
+    uint64_t index = (address - start_of(known, tier)) >> shapes[tier].shift;
+    *start = start_of(known, tier) + index * width_of(tier);
+    *end = *start + width_of(tier);
+    return &territories[shapes[tier].first + index];
 }
 
 Territory *territory_at(uint64_t address)
 {
-    uint64_t offset = address - atomic_load_explicit(&origin, memory_order_relaxed);
-    if (offset >= TERRITORY_SPACE)
-        return NULL;
-    const TierShape *shape = shapes;
-    while (shape < &shapes[TIER_SMALL] && offset >= shape[1].start)
-        shape++;
-    return &territories[shape->first + ((offset - shape->start) >> shape->shift)];
+    uint64_t start, end;
+    return find(address, &start, &end);
+}
+
+bool territory_is_ours(uint64_t address)
+{
+    return (address >= layout()->start && address < layout()->end) || territory_at(address);
 }
 
 void territory_bounds(uint64_t address, uint64_t *start, uint64_t *end)
 {
-    const Territory *territory = territory_at(address);
-    if (!territory)
-        return;
-    uint64_t width = width_of(tier_of(territory));
-    *start = address - (address - origin) % width;
-    *end = *start + width;
+    find(address, start, end);
 }

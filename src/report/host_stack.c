@@ -4,11 +4,11 @@
 
 #include <link.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unwind.h>
 
+#include "base/host_maps.h"
 #include "base/map.h"
 #include "clients/julia_frames.h"
 #include "clients/python_frames.h"
@@ -75,20 +75,10 @@ static int match_module(struct dl_phdr_info *module, size_t size, void *context)
 // directory is by now.
 static char *mapped_path(uintptr_t address)
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
-    if (!maps)
-        return NULL;
-    char *line = NULL, *path = NULL;
-    size_t capacity = 0;
-    while (!path && getline(&line, &capacity, maps) > 0) {
-        char *rest;
-        uintptr_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
-        const char *name = strchr(rest, '/');
-        if (name && start <= address && address < end)
-            path = strndup(name, strcspn(name, "\n"));
-    }
-    free(line);
-    fclose(maps);
+    HostMaps all = host_maps_read();
+    const HostMap *map = host_map_at(&all, address);
+    char *path = map && map->name[0] == '/' ? strdup(map->name) : NULL;
+    host_maps_release(&all);
     return path;
 }
 

@@ -1,0 +1,23 @@
+// What the processor tells a handler of SIGSEGV.
+#pragma once
+
+#include <signal.h>
+#include <ucontext.h>
+
+#include "base/base.h"
+
+// Whether the access that faulted was a write. False where that is not told.
+static inline bool machine_was_writing(const ucontext_t *machine)
+{
+#ifdef __x86_64__
+    return machine->uc_mcontext.gregs[REG_ERR] & 2;
+#else
+    enum { WRITE_NOT_READ = 1 << 6 };
+    const uint8_t *records = machine->uc_mcontext.__reserved;
+    for (const struct _aarch64_ctx *head; (head = (const void *)records)->magic;
+         records += head->size)
+        if (head->magic == ESR_MAGIC)
+            return ((const struct esr_context *)head)->esr & WRITE_NOT_READ;
+    return false;
+#endif
+}

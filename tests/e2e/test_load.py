@@ -1,0 +1,32 @@
+"""Many host threads, and long runs. `scripts/sanitize thread` runs the first in its own way."""
+
+from harness import PROGRAMS, compile_cuda
+
+LOAD = PROGRAMS / "load.cu"
+ROUNDS = 100_000
+WARM_UP = 25_000  # until the records of freed allocations are used again
+MOST_BYTES_A_ROUND = 16  # less than any one block from malloc
+
+
+def test_sixteen_host_threads(warpsan):
+    run = warpsan("--jobs=4", "--leaks", compile_cuda(LOAD), "threads", 40)
+    run.assert_clean()
+    assert run.report["launches"]["checked"] == 16 * 40 * 2
+
+
+def growth(run):
+    """In bytes and in mappings."""
+    run.assert_clean()
+    before, after = (map(int, line.split()) for line in run.stdout.splitlines())
+    return [late - early for early, late in zip(before, after, strict=True)]
+
+
+def test_memory_stays_flat(warpsan):
+    size, mappings = growth(warpsan("--jobs=2", compile_cuda(LOAD), "churn", WARM_UP, ROUNDS))
+    assert size < ROUNDS * MOST_BYTES_A_ROUND
+    assert mappings < 20
+
+
+def test_the_measure_sees_a_leak(warpsan):
+    size, _ = growth(warpsan("--jobs=2", compile_cuda(LOAD), "leak", 1000, 20_000))
+    assert size > ROUNDS * MOST_BYTES_A_ROUND
