@@ -6,10 +6,10 @@
 #include <string.h>
 
 #include "base/map.h"
-#include "entry/entry.h"
-
 #include "device/capture.h"
 #include "device/registry.h"
+#include "entry/entry.h"
+#include "entry/names.h"
 #include "report/channel.h"
 
 #define ENTRY(name) #name,
@@ -24,11 +24,11 @@ static const char *const runtime_names[] = {
 extern char driver_stubs[];
 
 const Call *const call_tables[] = {
-    advice_calls,  array_calls,   retained_calls, stream_value_calls, texture_calls,
-    context_calls, copy_calls,    device_calls,   error_calls,        graph_calls,
-    kernel_calls,  launch_calls,  lookup_calls,   memory_calls,       module_calls,
-    node_calls,    pointer_calls, pool_calls,     stream_calls,       tensor_map_calls,
-    NULL,
+    advice_calls,  array_calls,      retained_calls, stream_value_calls, texture_calls,
+    context_calls, copy_calls,       device_calls,   error_calls,        graph_calls,
+    kernel_calls,  launch_calls,     lookup_calls,   memory_calls,       module_calls,
+    node_calls,    pointer_calls,    pool_calls,     stream_calls,       tensor_map_calls,
+    capture_calls, node_query_calls, NULL,
 };
 
 // An exported name that has been called.
@@ -81,16 +81,10 @@ const Call *call_find(const char *name, unsigned runtime)
     return NULL;
 }
 
-static int compare_names(const void *name, const void *entry)
-{
-    return strcmp(name, *(const char *const *)entry);
-}
-
 void *driver_entry(const char *name)
 {
-    const char *const *found = (const char *const *)bsearch(
-        name, (const void *)driver_names, COUNT_OF(driver_names), sizeof(char *), compare_names);
-    return found ? driver_stubs + STUB_SIZE * (found - driver_names) : NULL;
+    size_t index = entry_find(driver_names, COUNT_OF(driver_names), name);
+    return index < COUNT_OF(driver_names) ? driver_stubs + STUB_SIZE * index : NULL;
 }
 
 static const Entry *entry_for(uint32_t number)

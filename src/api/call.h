@@ -48,10 +48,10 @@ typedef struct {
     }
 
 // Each ends with a zeroed row.
-extern const Call advice_calls[], array_calls[], retained_calls[], stream_value_calls[],
-    texture_calls[], context_calls[], copy_calls[], device_calls[], error_calls[], graph_calls[],
-    kernel_calls[], launch_calls[], lookup_calls[], memory_calls[], module_calls[], node_calls[],
-    pointer_calls[], pool_calls[], stream_calls[], tensor_map_calls[];
+extern const Call advice_calls[], array_calls[], capture_calls[], context_calls[], copy_calls[],
+    device_calls[], error_calls[], graph_calls[], kernel_calls[], launch_calls[], lookup_calls[],
+    memory_calls[], module_calls[], node_calls[], node_query_calls[], pointer_calls[], pool_calls[],
+    retained_calls[], stream_calls[], stream_value_calls[], tensor_map_calls[], texture_calls[];
 
 extern const Call *const call_tables[]; // all of those, then NULL
 

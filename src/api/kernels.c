@@ -41,8 +41,7 @@ static CUresult load(Kernel *kernel)
 static CUresult get_attribute_on(int *value, CUfunction_attribute attribute, Kernel *kernel,
                                  int device)
 {
-    bool is_current = context_current() && context_current()->device == device;
-    TRY(context_push(is_current ? context_current() : context_primary(device)));
+    TRY(context_push_for(device, context_current()));
     CUresult error = kernel_get_attribute(value, attribute, kernel);
     context_pop();
     return error;
@@ -51,8 +50,7 @@ static CUresult get_attribute_on(int *value, CUfunction_attribute attribute, Ker
 static CUresult set_attribute_on(CUfunction_attribute attribute, int value, Kernel *kernel,
                                  int device)
 {
-    bool is_current = context_current() && context_current()->device == device;
-    TRY(context_push(is_current ? context_current() : context_primary(device)));
+    TRY(context_push_for(device, context_current()));
     CUresult error = kernel_set_attribute(kernel, attribute, value);
     context_pop();
     return error;

@@ -22,9 +22,8 @@ static void grow(Map *map)
     Map old = *map;
     map->capacity = old.capacity ? 2 * old.capacity : 16;
     map->entries = NEW_ARRAY(MapEntry, map->capacity);
-    for (size_t at = 0; at < old.capacity; at++)
-        if (old.entries[at].value)
-            *probe(map, old.entries[at].key) = old.entries[at];
+    FOR_EACH_ENTRY(entry, &old)
+        *probe(map, entry->key) = *entry;
     free(old.entries);
 }
 

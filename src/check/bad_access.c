@@ -1,4 +1,4 @@
-// One function for each way in which an access can be bad, and one that tells its pointer's story.
+// One function for each way in which an access can be bad.
 #include "check/bad_access.h"
 
 #include <inttypes.h>
@@ -29,119 +29,6 @@ static bool is_shared(PtxSpace space)
     return space == PTX_SPACE_SHARED || space == PTX_SPACE_SHARED_CLUSTER;
 }
 
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
-// "the start of", "byte 12 of", "4 bytes before", ...
-static const char *position(Finding *finding, int64_t offset, uint64_t size)
-{
-    uint64_t before = -(uint64_t)offset, past = (uint64_t)offset - size;
-    if (offset < 0)
-        return finding_text(finding, "%" PRIu64 " byte%s before", before, plural(before));
-    if ((uint64_t)offset < size)
-        return offset ? finding_text(finding, "byte %" PRId64 " of", offset) : "the start of";
-    if (!past)
-        return "just past the end of";
-    return finding_text(finding, "%" PRIu64 " byte%s past the end of", past, plural(past));
-}
-
-// What a pointer's value means to a person.
-static const char *locate(Finding *finding, uint64_t value)
-{
-    const Allocation *allocation = allocation_near(value);
-    if (allocation)
-        return finding_text(
-            finding, "%s %s%s",
-            position(finding, (int64_t)(value - allocation->address), allocation->size),
-            describe_allocation(finding, allocation),
-            allocation->is_freed ? " that was freed" : "");
-    const char *host = describe_host_address(value);
-    if (host)
-        return finding_text(finding, "0x%" PRIx64 ", an address in %s", value, host);
-    return value ? finding_text(finding, "0x%" PRIx64, value) : "a null pointer";
-}
-
-static const char *name_argument(const Telling *telling, const Link *link)
-{
-    uint32_t number = link->variable->argument;
-    if (!number)
-        return "an argument that the compiler added";
-    if (link->variable->size <= sizeof(uint64_t))
-        return finding_text(telling->finding, "argument %u", number);
-    return finding_text(telling->finding, "argument %u at offset %u", number, link->offset);
-}
-
-static void tell_root(const Telling *telling, const Link *link, bool is_only)
-{
-    Finding *finding = telling->finding;
-    const char *subject = is_only ? "the pointer" : "that value";
-    if (link->kind == LINK_ARGUMENT)
-        finding_add_note(finding, "%s is %s: %s", subject, name_argument(telling, link),
-                         locate(finding, link->value));
-    else if (!is_only)
-        finding_add_note(finding, "%s comes from the address of `%s`", subject,
-                         link->variable->name);
-}
-
-static void tell_step(const Telling *telling, const Link *link, bool is_first)
-{
-    Finding *finding = telling->finding;
-    bool is_change = link->kind == LINK_CHANGE;
-    Site *site = places_describe(telling->inquiry->places, finding,
-                                 is_change ? "changed" : "loaded", link->place);
-    site->incidental = true;
-    site->show_ptx = is_change;
-    if (is_change)
-        site->note = finding_text(finding, "the pointer 0x%" PRIx64 " was 0x%" PRIx64 " until here",
-                                  link->value, link->before);
-    else
-        site->note = finding_text(finding, "%s was loaded here, from %s",
-                                  is_first ? "the pointer" : "the pointer to that",
-                                  locate(finding, link->before));
-}
-
-// The way from the kernel's argument to the bad address, in one line.
-static void tell_route(const Telling *telling)
-{
-    Finding *finding = telling->finding;
-    const Chain *chain = &telling->bad->chain;
-    const Link *root = &chain->links[chain->count - 1];
-    const char *route = root->kind == LINK_ARGUMENT ? name_argument(telling, root)
-                        : root->kind == LINK_VARIABLE
-                            ? finding_text(finding, "`%s`", root->variable->name)
-                            : "...";
-    for (const Link *link = root; link >= chain->links; link--)
-        if (link->kind == LINK_LOAD)
-            route = finding_text(finding, "%s -> %s", route, locate(finding, link->before));
-    finding_add_note(finding, "the chain of pointers: %s -> %s", route,
-                     locate(finding, chain->links[0].value));
-}
-
-static const Link *first_link(const Chain *chain, LinkKind kind)
-{
-    for (const Link *link = chain->links; link < chain->links + chain->count; link++)
-        if (link->kind == kind)
-            return link;
-    return NULL;
-}
-
-static void tell_chain(const Telling *telling)
-{
-    const Chain *chain = &telling->bad->chain;
-    bool has_loads = first_link(chain, LINK_LOAD);
-    for (unsigned at = 0; at < chain->count; at++) {
-        const Link *link = &chain->links[at];
-        if (link->kind == LINK_LOAD || link->kind == LINK_CHANGE)
-            tell_step(telling, link, at == 0);
-        else if (!has_loads)
-            tell_root(telling, link, at == 0);
-    }
-    if (has_loads)
-        tell_route(telling);
-}
-
 static const char *advise_bounds(const Telling *telling)
 {
     const BadAccess *bad = telling->bad;
@@ -163,8 +50,7 @@ static const char *advise_bounds(const Telling *telling)
         return telling->words->guard;
     if (bad->object.kind == OBJECT_ALLOCATION && !bad->object.allocation->name)
         return "check the index against the length before the access (a grid that is rounded up "
-               "has "
-               "spare threads), and check that the size was allocated in bytes";
+               "has spare threads), and check that the size was allocated in bytes";
     return "keep the index below the array's length, or make the array larger";
 }
 
@@ -173,10 +59,11 @@ static void word_bounds(const Telling *telling)
     Finding *finding = telling->finding;
     const BadAccess *bad = telling->bad;
     bool straddles = bad->offset >= 0 && (uint64_t)bad->offset < bad->object.size;
-    finding->message = finding_text(finding, "%s %s %s", telling->what,
-                                    straddles ? "runs over the end of"
-                                              : position(finding, bad->offset, bad->object.size),
-                                    object_describe(finding, &bad->object));
+    finding->message =
+        finding_text(finding, "%s %s %s", telling->what,
+                     straddles ? "runs over the end of"
+                               : describe_position(finding, bad->offset, bad->object.size),
+                     object_describe(finding, &bad->object));
     if (bad->offset % (int64_t)bad->size == 0)
         finding_add_note(finding,
                          "that is byte offset %" PRId64 ": element %" PRId64 " of %" PRIu64
@@ -203,7 +90,7 @@ static void word_unassigned(const Telling *telling)
     finding->message = finding_text(finding, "%s of a part of a memory pool that is not handed out",
                                     telling->what);
     finding_add_note(finding, "the address is %s %s",
-                     position(finding, bad->offset, bad->object.size),
+                     describe_position(finding, bad->offset, bad->object.size),
                      object_describe(finding, &bad->object));
     finding->help = "take the memory from the pool first, and have the pool declare each piece "
                     "(nvtxMemRegionsRegister)";
@@ -217,7 +104,7 @@ static void word_alignment(const Telling *telling)
                                     telling->what, bad->size);
     if (bad->badness == BAD_ALIGNMENT)
         finding_add_note(finding, "the address is %s %s",
-                         position(finding, bad->offset, bad->object.size),
+                         describe_position(finding, bad->offset, bad->object.size),
                          object_describe(finding, &bad->object));
     finding->help =
         finding_text(finding,
@@ -250,8 +137,7 @@ static void word_scope(const Telling *telling)
         : badness == BAD_FOREIGN_LOCAL
             ? "only its own thread can reach a local variable: pass data in shared or global memory"
             : "shared memory belongs to one running block: pass data between blocks and launches "
-              "in "
-              "global memory, and keep a block alive while others in its cluster use its memory";
+              "in global memory, and keep a block alive while others in its cluster use its memory";
 }
 
 static void word_host(const Telling *telling)
@@ -275,10 +161,9 @@ static void word_host(const Telling *telling)
                                     bad->real_space);
     finding->help = finding_text(
         finding,
-        first_link(&bad->chain, LINK_LOAD)
+        chain_first(&bad->chain, LINK_LOAD)
             ? "copying a structure to the device does not copy what it points to: put that in "
-              "device "
-              "memory too (%s), and store the device address in the copy"
+              "device memory too (%s), and store the device address in the copy"
             : "copy the data to device memory (%s) or use managed memory, and pass that address",
         telling->words->allocate);
 }
@@ -297,7 +182,7 @@ static void word_space(const Telling *telling)
 static void word_changed(const Telling *telling)
 {
     Finding *finding = telling->finding;
-    const Link *change = first_link(&telling->bad->chain, LINK_CHANGE);
+    const Link *change = chain_first(&telling->bad->chain, LINK_CHANGE);
     // A pointer that was also rounded for alignment differs in its low bits too.
     unsigned width = 63;
     while (width >= 32 && (change->value ^ (change->before & low_bits(width))) >> 12)
@@ -331,7 +216,7 @@ static void word_wild(const Telling *telling)
     finding->message =
         finding_text(finding, "%s at 0x%" PRIx64 ", which is no address in %s memory",
                      telling->what, bad->address, space_name(bad->space));
-    finding->help = first_link(&bad->chain, LINK_LOAD)
+    finding->help = chain_first(&bad->chain, LINK_LOAD)
                         ? "the field that the pointer was loaded from holds garbage: set it to a "
                           "device address before its structure is copied or used"
                         : "the pointer was never set, or was cut or overwritten on its way: follow "
@@ -393,7 +278,7 @@ void bad_access_report(Witness *witness, const BadAccess *bad)
                        finding_text(finding, "%" PRIu64 "-byte %s", bad->size, bad->action)};
     witness_site(witness, finding, bad->action[0] == 'r' ? "read" : "write", bad->place,
                  bad->thread);
-    tell_chain(&telling);
+    chain_tell(finding, witness->inquiry->places, &bad->chain);
     sorts[bad->badness].word(&telling);
     const char *help =
         advise_on_matrices(places_instruction(witness->inquiry->places, bad->place), bad->badness);

@@ -1,6 +1,7 @@
 // Words an access that cannot be carried out, with the history of its pointer.
 #pragma once
 
+#include "check/chain.h"
 #include "check/inquiry.h"
 #include "check/object.h"
 
@@ -20,25 +21,6 @@ typedef enum {
     BAD_WILD,
     BAD_BARE_ALIGNMENT, // in an object that is not known
 } Badness;
-
-typedef enum { LINK_ARGUMENT, LINK_VARIABLE, LINK_LOAD, LINK_CHANGE } LinkKind;
-
-// One step in a pointer's history.
-typedef struct {
-    LinkKind kind;
-    uint64_t value;              // the pointer that it gave
-    uint64_t before;             // the address that was loaded from, or the value that was changed
-    Place place;                 // of a load or change
-    const PtxVariable *variable; // the variable, or the kernel's parameter
-    uint32_t offset;             // in that parameter
-} Link;
-
-enum { MOST_LINKS = 6 };
-
-typedef struct {
-    Link links[MOST_LINKS]; // the newest first
-    unsigned count;
-} Chain;
 
 typedef struct {
     Badness badness;

@@ -44,6 +44,23 @@ const char *describe_size(Finding *finding, uint64_t size)
     return finding_text(finding, "%s %" PRIu64 "-byte", vowel ? "an" : "a", size);
 }
 
+const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+const char *describe_position(Finding *finding, int64_t offset, uint64_t size)
+{
+    uint64_t before = -(uint64_t)offset, past = (uint64_t)offset - size;
+    if (offset < 0)
+        return finding_text(finding, "%" PRIu64 " byte%s before", before, plural(before));
+    if ((uint64_t)offset < size)
+        return offset ? finding_text(finding, "byte %" PRId64 " of", offset) : "the start of";
+    if (!past)
+        return "just past the end of";
+    return finding_text(finding, "%" PRIu64 " byte%s past the end of", past, plural(past));
+}
+
 const char *describe_allocation(Finding *finding, const Allocation *allocation)
 {
     static const char *const nouns[] = {

@@ -13,6 +13,11 @@ void describe_caller(Finding *finding, Site *site, const PtxInstruction *call);
 // "a 4-byte", "an 8-byte", ...
 const char *describe_size(Finding *finding, uint64_t size);
 
+// "the start of", "byte 12 of", "4 bytes before", ...
+const char *describe_position(Finding *finding, int64_t offset, uint64_t size);
+
+const char *plural(uint64_t count); // "s", unless it is 1
+
 // "a 400-byte allocation", "the 36-byte constant variable `curve`", ...
 const char *describe_allocation(Finding *finding, const Allocation *allocation);
 

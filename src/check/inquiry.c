@@ -103,25 +103,20 @@ Site *witness_site(const Witness *witness, Finding *finding, const char *role, P
 
 void witness_leave(Witness *witness)
 {
-    for (size_t at = 0; at < witness->repeats.capacity; at++) {
-        MapEntry entry = witness->repeats.entries[at];
-        if (!entry.value)
-            continue;
+    FOR_EACH_ENTRY(entry, &witness->repeats) {
         pthread_mutex_lock(&witness->inquiry->lock);
-        Repeat *total = map_get(&witness->inquiry->findings, entry.key);
-        total->count += ((Repeat *)entry.value)->count;
+        Repeat *total = map_get(&witness->inquiry->findings, entry->key);
+        total->count += ((Repeat *)entry->value)->count;
         pthread_mutex_unlock(&witness->inquiry->lock);
-        free(entry.value);
+        free(entry->value);
     }
     map_release(&witness->repeats);
 }
 
 void inquiry_close(Inquiry *inquiry)
 {
-    for (size_t at = 0; at < inquiry->findings.capacity; at++) {
-        Repeat *repeat = inquiry->findings.entries[at].value;
-        if (!repeat)
-            continue;
+    FOR_EACH_ENTRY(entry, &inquiry->findings) {
+        Repeat *repeat = entry->value;
         repeat->copy->count = repeat->count;
         (repeat->count ? report_finding : finding_free)(repeat->copy);
         free(repeat);

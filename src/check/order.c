@@ -98,9 +98,9 @@ void order_begin_block(BlockOrder *block, LaunchOrder *launch, uint32_t id, unsi
 
 static void drop_dealings(Map *dealings)
 {
-    for (size_t at = 0; at < dealings->capacity; at++) {
-        Dealing *dealing = dealings->entries[at].value;
-        for (Scope scope = 0; dealing && scope < SCOPE_COUNT; scope++) {
+    FOR_EACH_ENTRY(entry, dealings) {
+        Dealing *dealing = entry->value;
+        for (Scope scope = 0; scope < SCOPE_COUNT; scope++) {
             clock_release(dealing->released[scope], 1);
             clock_release(dealing->observed[scope], 1);
         }
@@ -349,19 +349,16 @@ static void end_sequences(Release *release)
 {
     clock_release(release->wide, 1);
     release->wide = NULL;
-    for (size_t at = 0; at < release->narrow.capacity; at++)
-        clock_release(release->narrow.entries[at].value, 1);
+    FOR_EACH_ENTRY(entry, &release->narrow)
+        clock_release(entry->value, 1);
     map_release(&release->narrow);
 }
 
 void releases_clear(Releases *releases)
 {
-    for (size_t at = 0; at < releases->locations.capacity; at++) {
-        Release *release = releases->locations.entries[at].value;
-        if (release) {
-            end_sequences(release);
-            free(release);
-        }
+    FOR_EACH_ENTRY(entry, &releases->locations) {
+        end_sequences(entry->value);
+        free(entry->value);
     }
     map_release(&releases->locations);
 }

@@ -70,15 +70,8 @@ const CallPath *places_enter(Places *places, const CallPath *caller, Place call,
 const CallPath *places_path(Places *places, Place place)
 {
     pthread_mutex_lock(&places->lock);
-    size_t low = 0, high = places->paths.count;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        if (places->paths.items[middle]->first_place <= place)
-            low = middle;
-        else
-            high = middle;
-    }
-    const CallPath *path = places->paths.items[low];
+    size_t later = LIST_SEARCH(&places->paths, other, (*other)->first_place > place);
+    const CallPath *path = places->paths.items[later - 1];
     pthread_mutex_unlock(&places->lock);
     return path;
 }

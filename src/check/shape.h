@@ -18,5 +18,7 @@ static inline bool exceeds(Dim3 size, Dim3 most)
     return size.x > most.x || size.y > most.y || size.z > most.z;
 }
 
+bool shape_is_valid(Dim3 grid, Dim3 block);
+
 // Reports a launch of the kernel `name` that is outside them.
 CUresult shape_check(const char *name, Dim3 grid, Dim3 block);

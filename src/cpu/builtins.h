@@ -1,8 +1,7 @@
 // The functions that device code may call without defining them.
 #pragma once
 
-#include "cpu/print.h"
-#include "cpu/state.h"
+#include "cpu/reader.h"
 
 enum { MOST_ARGUMENTS = 5 };
 

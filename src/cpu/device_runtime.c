@@ -2,9 +2,9 @@
 // allows, so those need no state.
 #include "cpu/device_runtime.h"
 
+#include "check/shape.h"
 #include "cpu/children.h"
 #include "cpu/control.h"
-#include "cpu/memory/access.h"
 #include "cpu/memory/local.h"
 #include "cpu/warp.h"
 
@@ -19,8 +19,8 @@ Children cpu_take_children(void)
 {
     Children taken = children;
     children = (Children){0};
-    for (size_t at = 0; at < prepared.capacity; at++)
-        free(prepared.entries[at].value);
+    FOR_EACH_ENTRY(entry, &prepared)
+        free(entry->value);
     map_release(&prepared);
     map_release(&last_errors);
     return taken;
@@ -67,19 +67,6 @@ static uint64_t add_child(Child child, uint64_t stream)
     return SUCCESS;
 }
 
-static void store_word(const Reader *caller, uint64_t address, uint64_t value)
-{
-    AccessSite site = {.instruction = info_of(caller->call)->instruction,
-                       .size = sizeof value,
-                       .record.writes = true};
-    Request request = {&site, place_of(caller->worker->frame, caller->call),
-                       lane_bit(caller->lane)};
-    request.addresses[caller->lane] = address;
-    Parcel parcel = {0};
-    memcpy(parcel.values + caller->lane * sizeof value, &value, sizeof value);
-    access_write(caller->worker, &request, &parcel);
-}
-
 // Launches
 
 static Dim3 size_argument(const Reader *caller, unsigned position)
@@ -121,14 +108,6 @@ static uint64_t prepare_launch(const Reader *caller, const uint64_t *arguments)
     return buffer->address;
 }
 
-static bool is_valid_shape(Dim3 grid, Dim3 block)
-{
-    enum { MOST_THREADS = 1024, DEEPEST_BLOCK = 64 };
-    return dim3_volume(grid) && grid.x <= INT32_MAX && (grid.y | grid.z) <= UINT16_MAX &&
-           GREATER(block.x, block.y) <= MOST_THREADS && block.z <= DEEPEST_BLOCK &&
-           dim3_volume(block) && dim3_volume(block) <= MOST_THREADS;
-}
-
 static uint64_t refuse_shape(const Reader *caller, const Child *child)
 {
     Worker *worker = caller->worker;
@@ -138,9 +117,9 @@ static uint64_t refuse_shape(const Reader *caller, const Child *child)
         witness_site(&worker->witness, finding, "called", place,
                      thread_of(worker->warp, caller->lane));
         finding->message = finding_text(
-            finding, "`%s` cannot be launched with (%u,%u,%u) blocks of (%u,%u,%u) threads",
-            child->kernel->name, child->grid.x, child->grid.y, child->grid.z, child->block.x,
-            child->block.y, child->block.z);
+            finding,
+            "`%s` cannot be launched with " DIM3_FORMAT " blocks of " DIM3_FORMAT " threads",
+            child->kernel->name, DIM3_VALUES(child->grid), DIM3_VALUES(child->block));
         finding->help =
             "skip the launch when there is no work, and give a block at most 1024 threads";
         witness_submit(&worker->witness, finding);
@@ -158,7 +137,7 @@ static uint64_t launch(const Reader *caller, const uint64_t *arguments)
     Child child = *found;
     free(found);
     Allocation *buffer = allocation_near(arguments[0]);
-    bool is_valid = is_valid_shape(child.grid, child.block);
+    bool is_valid = shape_is_valid(child.grid, child.block);
     if (is_valid)
         child.arguments = memcpy(allocate(buffer->size), buffer->bytes, buffer->size);
     allocation_free(buffer, (Actor){.instruction = caller->call->detail->instruction});
@@ -184,7 +163,7 @@ static uint64_t fill(const Reader *caller, const uint64_t *arguments)
 static uint64_t allocate_memory(const Reader *caller, const uint64_t *arguments)
 {
     uint64_t address = builtin_allocate(caller, (uint64_t[MOST_ARGUMENTS]){arguments[1]});
-    store_word(caller, arguments[0], address);
+    reader_store(caller, arguments[0], address);
     return address ? SUCCESS : fail_with(caller, NO_MEMORY);
 }
 
@@ -192,7 +171,7 @@ static uint64_t allocate_memory(const Reader *caller, const uint64_t *arguments)
 
 static uint64_t create(const Reader *caller, const uint64_t *arguments)
 {
-    store_word(caller, arguments[0], SOME_STREAM);
+    reader_store(caller, arguments[0], SOME_STREAM);
     return SUCCESS;
 }
 

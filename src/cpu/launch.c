@@ -166,11 +166,8 @@ static void work(unsigned index, void *argument)
 // What has to wait until no worker runs.
 static void dismiss(Worker *worker)
 {
-    for (size_t at = 0; at < worker->written.capacity; at++) {
-        Allocation *allocation = worker->written.entries[at].value;
-        if (allocation)
-            byte_set_settle(&allocation->defined);
-    }
+    FOR_EACH_ENTRY(entry, &worker->written)
+        byte_set_settle(&((Allocation *)entry->value)->defined);
     device_time = GREATER(device_time, worker->time);
     worker->grid->instructions += worker->instructions;
     map_release(&worker->written);

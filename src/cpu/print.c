@@ -4,7 +4,6 @@
 
 #include <stdio.h>
 
-#include "cpu/memory/parcel.h"
 #include "cpu/warp.h"
 
 enum { LONGEST_STRING = 1 << 20, MOST_KEPT = 1 << 20, WIDEST_FIELD = 1 << 16 };
@@ -42,35 +41,6 @@ static void keep(const char *text, size_t length)
     if (output.count > MOST_KEPT)
         flush_locked();
     pthread_mutex_unlock(&lock);
-}
-
-bool reader_fetch(const Reader *reader, uint64_t address, unsigned size, uint64_t *value)
-{
-    Worker *worker = reader->worker;
-    AccessSite site = {.instruction = info_of(reader->call)->instruction,
-                       .size = (uint8_t)size,
-                       .is_exempt = true};
-    Request request = {&site, place_of(worker->frame, reader->call), lane_bit(reader->lane)};
-    request.addresses[reader->lane] = address;
-    Parcel parcel;
-    *value = 0;
-    if (!access_read(worker, &request, &parcel))
-        return false;
-    *value = parcel_element(parcel.values + (size_t)reader->lane * size, size, false);
-    if (parcel.tainted)
-        undefined_report(&worker->witness, &worker->sources, parcel.taints[reader->lane], USE_PRINT,
-                         request.place, thread_of(worker->warp, reader->lane), 1);
-    return true;
-}
-
-char *reader_string(const Reader *reader, uint64_t address, size_t most)
-{
-    LIST(char) text = {0};
-    for (uint64_t byte;
-         text.count < most && reader_fetch(reader, address + text.count, 1, &byte) && byte;)
-        LIST_ADD(&text, (char)byte);
-    LIST_ADD(&text, '\0');
-    return text.items;
 }
 
 typedef struct {

@@ -266,11 +266,9 @@ void stall_leave(Worker *worker)
     stall->workers--;
     stall->epoch++;
     pthread_mutex_unlock(&stall->lock);
-    for (size_t at = 0; at < worker->loop_states.capacity; at++) {
-        Operands *state = worker->loop_states.entries[at].value;
-        if (state)
-            free(state->items);
-        free(state);
+    FOR_EACH_ENTRY(entry, &worker->loop_states) {
+        LIST_FREE((Operands *)entry->value);
+        free(entry->value);
     }
     map_release(&worker->loop_states);
 }
@@ -285,10 +283,8 @@ void stall_list_waiters(Waits *waits, Block *block)
     FOR_EACH_LANE(index, block->live_warps) {
         Warp *warp = &block->warps[index];
         FOR_EACH_STRAND(strand, warp) {
-            Wait wait = {.kind = kinds[strand->state],
-                         .place = place_of(strand->frame, strand->op),
-                         .thread = thread_of(warp, first_lane(strand->lanes)),
-                         .threads = lane_count(strand->lanes)};
+            Wait wait = wait_of(warp, strand);
+            wait.kind = kinds[strand->state];
             if (wait.kind == WAIT_AT_BARRIER) {
                 const Barrier *barrier = &block->barriers[strand->awaited];
                 wait.barrier = strand->awaited;

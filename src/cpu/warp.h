@@ -19,6 +19,19 @@ void warp_wake(Warp *warp, StrandState state, LaneMask lanes, int advance);
 
 LaneMask warp_lanes_in(const Warp *warp, StrandState state);
 
+// The threads in `lanes`, which are among the strand's.
+static inline Wait wait_of_lanes(const Warp *warp, const Strand *strand, LaneMask lanes)
+{
+    return (Wait){.place = place_of(strand->frame, strand->op),
+                  .thread = thread_of(warp, first_lane(lanes)),
+                  .threads = lane_count(lanes)};
+}
+
+static inline Wait wait_of(const Warp *warp, const Strand *strand)
+{
+    return wait_of_lanes(warp, strand, strand->lanes);
+}
+
 // For handlers: takes `lanes` out of the running strand and parks them at `op`.
 void strand_split(Worker *worker, LaneMask lanes, const Op *op, StrandState state,
                   uint32_t awaited);

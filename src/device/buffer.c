@@ -67,8 +67,7 @@ CUresult buffer_allocate_in_stream(uint64_t *address, uint64_t size, Pool *pool,
         return CUDA_SUCCESS;
     if (!pool_has_room(pool, size))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    bool is_local = pool->device == stream->context->device;
-    TRY(context_push(is_local ? stream->context : context_primary(pool->device)));
+    TRY(context_push_for(pool->device, stream->context));
     Allocation *allocation = buffer_new(ALLOCATION_DEVICE, size, 0);
     context_pop();
     if (!allocation)

@@ -105,6 +105,12 @@ CUresult context_push(Context *context)
     return CUDA_SUCCESS;
 }
 
+CUresult context_push_for(int device, Context *preferred)
+{
+    return context_push(preferred && preferred->device == device ? preferred
+                                                                 : context_primary(device));
+}
+
 void context_pop(void)
 {
     if (depth)

@@ -35,6 +35,7 @@ CUresult context_destroy(Context *context);
 // The top of the calling thread's stack, or NULL.
 Context *context_current(void);
 CUresult context_push(Context *context);
+CUresult context_push_for(int device, Context *preferred); // or else the device's primary one
 void context_pop(void);
 void context_set_current(Context *context); // NULL pops
 

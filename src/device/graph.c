@@ -1,8 +1,6 @@
 // Building, copying and updating graphs.
 #include "device/graph.h"
 
-#include <string.h>
-
 Action action_of_work(Work work)
 {
     static const CUgraphNodeType types[] = {
@@ -115,8 +113,7 @@ static bool take_out(Nodes *nodes, const Node *node)
     size_t at = position(nodes, node);
     if (at == nodes->count)
         return false;
-    nodes->count--;
-    memmove(&nodes->items[at], &nodes->items[at + 1], (nodes->count - at) * sizeof(void *));
+    LIST_REMOVE(nodes, at);
     return true;
 }
 

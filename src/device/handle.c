@@ -74,9 +74,8 @@ CUresult handle_resolve(HandleKind kind, Handle handle, void **object)
 void handle_visit(HandleKind kind, void (*visit)(void *object, void *argument), void *argument)
 {
     LIST(Handle) open = {0};
-    for (size_t at = 0; at < objects[kind].capacity; at++)
-        if (objects[kind].entries[at].value)
-            LIST_ADD(&open, objects[kind].entries[at].key);
+    FOR_EACH_ENTRY(entry, &objects[kind])
+        LIST_ADD(&open, entry->key);
     FOR_EACH_ITEM(handle, &open) {
         void *object = handle_object(kind, *handle);
         if (object)

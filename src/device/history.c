@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "check/order.h"
 #include "device/explain_race.h"
 #include "device/watch.h"
 #include "report/channel.h"
@@ -21,8 +22,7 @@ static size_t deed_count;
 static bool can_order_memory(const PtxInstruction *instruction)
 {
     return instruction->opcode == PTX_MEMBAR || instruction->opcode == PTX_FENCE ||
-           ptx_has(instruction, PTX_MOD_ACQUIRE) || ptx_has(instruction, PTX_MOD_RELEASE) ||
-           ptx_has(instruction, PTX_MOD_ACQ_REL);
+           order_acquires_or_releases(instruction);
 }
 
 static bool has_fences(const Deed *deed)

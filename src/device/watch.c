@@ -1,7 +1,6 @@
 // Finds the host's accesses to bytes that unsynchronized work touched.
 #include "device/watch.h"
 
-#include <string.h>
 #include <unistd.h>
 
 #include "base/map.h"
@@ -182,9 +181,7 @@ void watch_forget(const Deed *deed)
     for (size_t at = watches.count; at-- > 0;) {
         if (watches.items[at].deed == deed) {
             end_watch(&watches.items[at]);
-            watches.count--;
-            memmove(&watches.items[at], &watches.items[at + 1],
-                    (watches.count - at) * sizeof(Watch));
+            LIST_REMOVE(&watches, at);
             return;
         }
     }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "entry/entry.h"
+#include "entry/names.h"
 #include "loader/loader.h"
 
 #define ENTRY(name) #name,
@@ -16,7 +17,7 @@ static const char *const names[] = {
 };
 #undef ENTRY
 
-enum { LONG_JUMP_SIZE = 24, SHORT_JUMP_SIZE = 5 };
+enum { LONG_JUMP_SIZE = 24 };
 
 typedef struct {
     uint8_t *code; // NULL if the runtime has no such function
@@ -29,6 +30,8 @@ typedef struct {
 } File;
 
 #ifdef __x86_64__
+enum { SHORT_JUMP_SIZE = 5 };
+
 static void write_long_jump(uint8_t *code, uint32_t number)
 {
     uint64_t target = (uint64_t)enter_library;
@@ -46,6 +49,8 @@ static void write_short_jump(uint8_t *code, const uint8_t *target)
     memcpy(code + 1, &distance, 4);
 }
 #else
+enum { SHORT_JUMP_SIZE = 4 };
+
 static void write_long_jump(uint8_t *code, uint32_t number)
 {
     uint64_t target = (uint64_t)enter_library;
@@ -62,16 +67,10 @@ static void write_short_jump(uint8_t *code, const uint8_t *target)
 }
 #endif
 
-static int compare_names(const void *name, const void *entry)
-{
-    return strcmp(name, *(const char *const *)entry);
-}
-
 static Function *function_named(Function *functions, const char *name)
 {
-    const char *const *found = (const char *const *)bsearch(
-        name, (const void *)names, COUNT_OF(names), sizeof(char *), compare_names);
-    return found ? &functions[found - names] : NULL;
+    size_t index = entry_find(names, COUNT_OF(names), name);
+    return index < COUNT_OF(names) ? &functions[index] : NULL;
 }
 
 static bool holds(File file, uint64_t offset, uint64_t size)

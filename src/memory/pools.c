@@ -71,15 +71,7 @@ static MemoryPool *pool_at(uint64_t address)
 // How many pieces start at or before `address`.
 static size_t count_up_to(const MemoryPool *pool, uint64_t address)
 {
-    size_t low = 0, high = pool->pieces.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (pool->pieces.items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return LIST_SEARCH(&pool->pieces, piece, piece->address > address);
 }
 
 static PoolPiece *piece_at(const MemoryPool *pool, uint64_t address)

@@ -13,19 +13,13 @@ Scope scope_of(const PtxInstruction *instruction, Scope fallback)
     return is_wide ? SCOPE_DEVICE : fallback;
 }
 
-static bool acquires_or_releases(const PtxInstruction *instruction)
-{
-    return ptx_has(instruction, PTX_MOD_ACQUIRE) || ptx_has(instruction, PTX_MOD_RELEASE) ||
-           ptx_has(instruction, PTX_MOD_ACQ_REL);
-}
-
 bool is_strong(const PtxInstruction *instruction)
 {
     PtxOpcode opcode = instruction->opcode;
     if (opcode != PTX_LD && opcode != PTX_ST)
         return opcode == PTX_ATOM || opcode == PTX_RED;
     return ptx_has(instruction, PTX_MOD_VOLATILE) || ptx_has(instruction, PTX_MOD_RELAXED) ||
-           acquires_or_releases(instruction);
+           order_acquires_or_releases(instruction);
 }
 
 static void survey_order(Program *program, const PtxInstruction *instruction)
@@ -34,7 +28,7 @@ static void survey_order(Program *program, const PtxInstruction *instruction)
     const PtxRow *row = ptx_row(opcode);
     bool is_fence =
         (opcode == PTX_FENCE || opcode == PTX_MEMBAR) && !ptx_has(instruction, PTX_MOD_PROXY);
-    if (is_fence || (is_strong(instruction) && acquires_or_releases(instruction))) {
+    if (is_fence || (is_strong(instruction) && order_acquires_or_releases(instruction))) {
         program->synchronizes = true;
         program->has_narrow_scopes |= scope_of(instruction, SCOPE_DEVICE) != SCOPE_DEVICE;
     }

@@ -10,12 +10,6 @@ static const BarrierForm *form_of(const Op *op)
     return op->detail->extra;
 }
 
-static Wait wait_of(const Warp *warp, const Strand *strand)
-{
-    return (Wait){.place = place_of(strand->frame, strand->op),
-                  .thread = thread_of(warp, first_lane(strand->lanes))};
-}
-
 // Completing a block's barrier
 
 static void reduce(Worker *worker, Block *block, uint32_t warps)

@@ -332,13 +332,6 @@ void exchange_retry(Worker *worker)
         continue;
 }
 
-static Wait wait_of(const Warp *warp, const Strand *strand, LaneMask lanes)
-{
-    return (Wait){.place = place_of(strand->frame, strand->op),
-                  .thread = thread_of(warp, first_lane(lanes)),
-                  .threads = lane_count(lanes)};
-}
-
 bool exchange_break_stalemate(Worker *worker)
 {
     Warp *warp = worker->warp;
@@ -359,9 +352,8 @@ bool exchange_break_stalemate(Worker *worker)
         while (!(other->lanes & absent))
             other++;
         if (worker->grid->checks_sync)
-            waits_report_absentees(&worker->witness, wait_of(warp, strand, strand->lanes),
-                                   strand->awaited, absent,
-                                   wait_of(warp, other, other->lanes & absent));
+            waits_report_absentees(&worker->witness, wait_of(warp, strand), strand->awaited, absent,
+                                   wait_of_lanes(warp, other, other->lanes & absent));
         meet(worker, parts, count);
         warp_wake(warp, STRAND_AT_EXCHANGE, lanes, 1);
         return true;
@@ -391,7 +383,7 @@ const Op *exchange_with_mask(Registers *registers, const Op *op)
         rest &= ~part.lanes;
         if ((part.lanes & ~mask) && worker->grid->checks_sync)
             waits_report_outsiders(&worker->witness,
-                                   wait_of(worker->warp, &part, part.lanes & ~mask), mask);
+                                   wait_of_lanes(worker->warp, &part, part.lanes & ~mask), mask);
         if (mask & worker->warp->live & ~part.lanes) {
             strand_split(worker, part.lanes, op, STRAND_AT_EXCHANGE, mask);
             has_waiters = true;

@@ -17,13 +17,11 @@ struct Mbarrier {
 
 void mbarrier_release_all(Block *block)
 {
-    for (size_t at = 0; at < block->mbarriers.capacity; at++) {
-        Mbarrier *mbarrier = block->mbarriers.entries[at].value;
-        if (mbarrier) {
-            clock_release(mbarrier->arriving, 1);
-            clock_release(mbarrier->arrived, 1);
-            free(mbarrier);
-        }
+    FOR_EACH_ENTRY(entry, &block->mbarriers) {
+        Mbarrier *mbarrier = entry->value;
+        clock_release(mbarrier->arriving, 1);
+        clock_release(mbarrier->arrived, 1);
+        free(mbarrier);
     }
     map_release(&block->mbarriers);
 }
