@@ -8,6 +8,7 @@ export WARPSAN_BUILD=$build
 # The user's own nvcc comes before the one that scripts/setup fetches.
 export PATH=$PATH:$build/cuda/bin
 python_tools=$build/venv/bin
+cuda_runtime_wheel=nvidia-cuda-runtime==13.0.96
 
 fail() {
     echo "$(basename "$0"): $*" >&2

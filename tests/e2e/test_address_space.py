@@ -48,7 +48,10 @@ def test_a_cut_pointer_is_explained_under_a_limit(warpsan):
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
 def test_program_with_a_host_sanitizer(warpsan, sanitizer):
     program = compile_cuda(CRAMPED, f"-Xcompiler=-fsanitize={sanitizer}")
-    warpsan(program, "fine").assert_clean()
+    run = warpsan(program, "fine")
+    if "unexpected memory mapping" in run.stderr:
+        pytest.skip("this compiler's sanitizer does not run on this kernel")
+    run.assert_clean()
     for use in ["far_overrun", "managed_freed", "host_reads_early"]:
         assert warpsan(program, use).kinds == [USES[use]]
 

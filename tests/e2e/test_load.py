@@ -1,4 +1,4 @@
-"""Many host threads, and long runs. `scripts/sanitize thread` runs the first in its own way."""
+"""Many host threads, and long runs."""
 
 from harness import PROGRAMS, compile_cuda
 
@@ -11,7 +11,7 @@ MOST_BYTES_A_ROUND = 16  # less than any one block from malloc
 def test_sixteen_host_threads(warpsan):
     run = warpsan("--jobs=4", "--leaks", compile_cuda(LOAD), "threads", 40)
     run.assert_clean()
-    assert run.report["launches"]["checked"] == 16 * 40 * 2
+    assert run.report["launches"]["checked"] == 16 * 40 * 3
 
 
 def growth(run):

@@ -194,6 +194,8 @@ static void access_line(Worker *worker, const Request *request, Step *step, Regi
         spin_lock(lock_for(region->address + run.offset));
 
     bool has_changed = move_values(worker, request, step, region, run);
+    if (step->is_host_visible) // the host takes no lock of ours, and Arm would let later loads pass
+        atomic_thread_fence(memory_order_acquire);
     if (step->synchronizes)
         synchronize(worker, site, region, (uint32_t)run.offset, run.lanes, false);
     if (access) {

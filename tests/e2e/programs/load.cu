@@ -7,7 +7,7 @@
 
 #include "check.h"
 
-enum { COUNT = 256, BLOCK = 64, BYTES = COUNT * sizeof(int) };
+enum { THREADS = 16, COUNT = 256, BLOCK = 64, BYTES = COUNT * sizeof(int) };
 
 __global__ void fill(int *cells, int first) {
   int at = blockIdx.x * blockDim.x + threadIdx.x;
@@ -21,6 +21,15 @@ __global__ void sum(const int *cells, int *total) {
   atomicAdd(&part, cells[blockIdx.x * blockDim.x + threadIdx.x]);
   __syncthreads();
   if (threadIdx.x == 0) atomicAdd(total, part);
+}
+
+__device__ int slots[THREADS];
+
+__global__ void through_heap(int *result, int slot) {
+  int *cell = (int *)malloc(sizeof(int));
+  *cell = slots[slot];
+  atomicAdd(result, *cell);
+  free(cell);
 }
 
 static void CUDART_CB count_call(void *calls) { ++*(int *)calls; }
@@ -61,19 +70,42 @@ static void compute(Way way, cudaStream_t stream, int first) {
   release(way, cells, stream);
 }
 
+// A variable, registered memory, the device's heap and a graph.
+static void compute_otherwise(cudaStream_t stream, int slot) {
+  int *result = new int(0);
+  cudaGraph_t graph;
+  cudaGraphExec_t executable;
+  CUDA_OK(cudaHostRegister(result, sizeof *result, 0));
+  CUDA_OK(cudaMemcpyToSymbolAsync(slots, &slot, sizeof slot, slot * sizeof slot,
+                                  cudaMemcpyHostToDevice, stream));
+  CUDA_OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+  through_heap<<<4, 2, 0, stream>>>(result, slot);
+  CUDA_OK(cudaStreamEndCapture(stream, &graph));
+  CUDA_OK(cudaGraphInstantiate(&executable, graph));
+  CUDA_OK(cudaGraphLaunch(executable, stream));
+  CUDA_OK(cudaStreamSynchronize(stream));
+  EXPECT(*result == 8 * slot);
+  CUDA_OK(cudaGraphExecDestroy(executable));
+  CUDA_OK(cudaGraphDestroy(graph));
+  CUDA_OK(cudaHostUnregister(result));
+  delete result;
+}
+
 static void one_thread(int number, int rounds) {
   cudaStream_t stream = cudaStreamPerThread;
   if (number % 4)
     CUDA_OK(cudaStreamCreateWithFlags(&stream, number % 2 ? cudaStreamNonBlocking : 0));
-  for (int round = 0; round < rounds; round++)
+  for (int round = 0; round < rounds; round++) {
     compute(Way((number + round) % WAYS), stream, number * rounds + round);
+    compute_otherwise(stream, number);
+  }
   CUDA_OK(cudaStreamSynchronize(stream));
   if (stream != cudaStreamPerThread) CUDA_OK(cudaStreamDestroy(stream));
 }
 
 static void many_threads(int rounds) {
   std::vector<std::thread> threads;
-  for (int number = 0; number < 16; number++) threads.emplace_back(one_thread, number, rounds);
+  for (int number = 0; number < THREADS; number++) threads.emplace_back(one_thread, number, rounds);
   for (std::thread &thread : threads) thread.join();
 }
 
