@@ -157,8 +157,7 @@ static CUresult change_edge(const Graph *graph, Handle from, Handle to, bool add
 {
     Nodes ends = {0};
     CUresult error = nodes_resolve(&ends, graph, (Handle[]){from, to}, 2);
-    if (error == CUDA_SUCCESS &&
-        !(adds ? graph_connect : graph_disconnect)(ends.items[0], ends.items[1]))
+    if (ends.count == 2 && !(adds ? graph_connect : graph_disconnect)(ends.items[0], ends.items[1]))
         error = mistake(CUDA_ERROR_INVALID_VALUE, "add and remove each dependency once",
                         "%s is given a dependency that %s", caller()->name,
                         adds ? "exists already" : "does not exist");
