@@ -7,6 +7,16 @@
 
 enum { FIRST_CHUNK = 4 << 10, LARGEST_CHUNK = 1 << 20, ALIGNMENT = 16 };
 
+// AddressSanitizer sees the overrun of a piece only if that has a chunk of its own.
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+enum { KEEPS_PIECES_APART = true };
+#else
+enum { KEEPS_PIECES_APART = false };
+#endif
+
 typedef struct ArenaChunk {
     struct ArenaChunk *older;
     size_t size;
@@ -16,7 +26,7 @@ typedef struct ArenaChunk {
 static void add_chunk(Arena *arena, size_t needed)
 {
     size_t size = arena->chunks ? LESSER(2 * arena->chunks->size, LARGEST_CHUNK) : FIRST_CHUNK;
-    size = GREATER(size, needed);
+    size = KEEPS_PIECES_APART ? needed : GREATER(size, needed);
     ArenaChunk *chunk = reallocate(NULL, sizeof *chunk + size);
     *chunk = (ArenaChunk){.older = arena->chunks, .size = size};
     *arena = (Arena){chunk, chunk->bytes, chunk->bytes + size};
@@ -24,8 +34,9 @@ static void add_chunk(Arena *arena, size_t needed)
 
 void *arena_take(Arena *arena, size_t size)
 {
-    size = align_up(size, ALIGNMENT);
-    if (!arena->chunks || !arena->next || size > (size_t)(arena->end - arena->next))
+    size = KEEPS_PIECES_APART ? size : align_up(size, ALIGNMENT);
+    if (KEEPS_PIECES_APART || !arena->chunks || !arena->next ||
+        size > (size_t)(arena->end - arena->next))
         add_chunk(arena, size);
     char *piece = arena->next;
     arena->next += size;

@@ -10,6 +10,12 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+// libFuzzer's own mutator, and what it calls instead in a target that has a mutate_*.c.
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed);
+size_t LLVMFuzzerCustomCrossOver(const uint8_t *data, size_t size, const uint8_t *other,
+                                 size_t other_size, uint8_t *result, size_t most, unsigned seed);
+
 // For the readers that take a path. It is good until the next call.
 static inline const char *as_file(const uint8_t *data, size_t size)
 {
