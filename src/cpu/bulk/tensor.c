@@ -114,7 +114,7 @@ static void list_global_ranges(Ranges *ranges, const Box *box)
 
 static bool check_ranges(Worker *worker, const Port *port, const Mover *mover, const Ranges *ranges)
 {
-    for (const Range *range = ranges->items; range < ranges->items + ranges->count; range++)
+    FOR_EACH_ITEM(range, ranges)
         if (!range_check(worker, port, mover, range->address, range->length, 1))
             return false;
     return true;

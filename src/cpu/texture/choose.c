@@ -67,9 +67,10 @@ static const Op *look_up(Registers *registers, const Op *op)
         const Texture *texture = texture_find(handle);
         if (!texture || texture->destroyed || texture->is_surface != lookup->needs_surface) {
             report_bad_handle(worker, op, first_lane(left), handle);
-            return op;
+            is_fine = worker->grid->keeps_going;
+        } else {
+            is_fine = lookup->serve(worker, op, lookup, texture);
         }
-        is_fine = lookup->serve(worker, op, lookup, texture);
     }
     if (grid_has_failed(worker->grid))
         return op;
