@@ -14,7 +14,9 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from . import note, private_cache
+from . import private_cache
+
+UNCHECKED = b"PyTorch's own operators run on the host, unchecked; --engine gpu runs the real ones"
 
 # Operators that launch no kernel, besides views.
 WITHOUT_KERNELS = {"empty", "empty_strided", "resize_", "set_", "is_set_to", "record_stream"}
@@ -41,11 +43,21 @@ def byte_runs(tensor: Any) -> Iterator[tuple[int, int]]:
         yield sum(parts) * tensor.element_size(), length * tensor.element_size()
 
 
+def is_plain_copy(name: str, arguments: tuple[Any, ...]) -> bool:
+    """On a GPU these are no kernels either, and their copies are checked here."""
+    if name != "aten::copy_":
+        return name == "aten::_local_scalar_dense"
+    target, source = arguments[:2]
+    is_alike = (target.dtype, target.shape) == (source.dtype, source.shape)
+    return is_alike and target.is_contiguous() and source.is_contiguous()
+
+
 class HostOperators:
     def __init__(self, torch: Any) -> None:
         self.torch = torch
         self.copy = ctypes.CDLL("libcudart.so.13").cudaMemcpyAsync
         self.copy.argtypes = [ctypes.c_size_t] * 3 + [ctypes.c_int, ctypes.c_size_t]
+        self.count_unchecked = ctypes.CDLL("libcuda.so.1").warpsan_count_unchecked
         self.library = torch.library.Library("aten", "IMPL")
 
     def transfer(self, target: Any, source: Any) -> Any:
@@ -66,6 +78,8 @@ class HostOperators:
 
     def run(self, operator: Any, *arguments: Any, **named: Any) -> Any:
         torch, schema = self.torch, operator._schema
+        if not is_plain_copy(schema.name, arguments):
+            self.count_unchecked(schema.name.encode(), UNCHECKED)
         given = dict(zip((formal.name for formal in schema.arguments), arguments), **named)  # noqa: B905
         written: dict[int, tuple[Any, Any]] = {}
         devices = []
@@ -119,7 +133,6 @@ installed: list[HostOperators] = []  # a library's operators go when it does
 
 def patch_package(torch: Any) -> None:
     def replace_operators() -> None:
-        note("PyTorch's own operators run on the host, unchecked; --engine gpu runs the real ones")
         installed.append(HostOperators(torch))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # that kernels are overridden

@@ -2,6 +2,7 @@
 #include "api/exports.h"
 
 #include "device/replay.h"
+#include "report/channel.h"
 
 int InitializeInjectionNvtxExtension(const struct nvtxExtModuleInfo_t *module)
 {
@@ -11,4 +12,10 @@ int InitializeInjectionNvtxExtension(const struct nvtxExtModuleInfo_t *module)
 void warpsan_replay(const char *path, bool shrinks)
 {
     replay_file(path, shrinks);
+}
+
+void warpsan_count_unchecked(const char *kernel, const char *reason)
+{
+    report_notice("%s", reason);
+    report_unchecked_launch(kernel);
 }

@@ -92,13 +92,26 @@ def test_race_and_overrun(client, name, kernel, argument, barrier, advice):
     assert "compile with" not in run.stderr
 
 
-def test_triton_on_pytorchs_tensors(warpsan):
+@pytest.fixture
+def torch_python():
     python = os.environ.get("WARPSAN_TORCH_PYTHON")
     if not python:
         pytest.skip("needs WARPSAN_TORCH_PYTHON, an interpreter with the CUDA build of torch")
-    run = warpsan(python, PROGRAMS / "with_torch.py", "correct", "overrun")
+    return python
+
+
+def test_triton_on_pytorchs_tensors(warpsan, torch_python):
+    run = warpsan(torch_python, PROGRAMS / "with_torch.py", "correct", "overrun")
     assert run.kinds == ["out-of-bounds"], run.stderr
     assert_placed(run.findings[0], "torch", "overrun")
+
+
+def test_pytorchs_own_operators_count_as_unchecked(warpsan, torch_python):
+    program = "import torch; x = torch.ones(4).cuda(); x.cpu(); (x + x)[0].item()"
+    run = warpsan("--require-checked", torch_python, "-c", program)
+    assert (run.status, run.report["unchecked_kernels"]) == (CANNOT_CHECK, ["aten::add"])
+    assert run.report["launches"] == {"checked": 0, "unchecked": 1}
+    assert any("--engine gpu" in notice for notice in run.report["notices"])
 
 
 def test_elementwise_kernel_is_placed_in_its_string(client):
