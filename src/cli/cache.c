@@ -1,28 +1,21 @@
-// Chooses and makes the cache folder.
+// Chooses and makes the cache folder, and keeps its size in bounds.
 #include "cli/cache.h"
 
-#include <ftw.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "cli/folders.h"
 #include "image/captured.h"
 
-enum { MOST_OPEN_FOLDERS = 16 };
-
-bool make_folders(Arena *arena, const char *path)
-{
-    char *prefix = arena_format(arena, "%s/", path);
-    for (char *slash = prefix; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(prefix, 0700);
-        *slash = '/';
-    }
-    return access(prefix, W_OK | X_OK) == 0;
-}
+enum { SECONDS_A_DAY = 24 * 60 * 60 };
+#define MOST_CACHED_BYTES (INT64_C(4) << 30)
 
 // NULL if the variable is unset or empty.
 static char *path_in(Arena *arena, const char *variable, const char *rest)
@@ -42,30 +35,55 @@ static const char *prepare(Arena *arena, const char *folder)
     return arena_string(arena, path, strlen(path));
 }
 
-Cache cache_open(Arena *arena)
+// The clients' caches hold machine code whose PTX is only in ours, so all goes or nothing does.
+static void empty_if_large(Arena *arena, const char *folder)
 {
-    const char *folder = prepare(arena, path_in(arena, CACHE_VARIABLE, "")
-                                            ?: path_in(arena, "XDG_CACHE_HOME", "/warpsan")
-                                            ?: path_in(arena, "HOME", "/.cache/warpsan"));
-    if (folder)
-        return (Cache){folder, false};
-    char *pattern =
-        path_in(arena, "TMPDIR", "/warpsan-XXXXXX") ?: arena_format(arena, "/tmp/warpsan-XXXXXX");
-    folder = prepare(arena, mkdtemp(pattern));
-    return (Cache){folder, folder != NULL};
+    const char *stamp = arena_format(arena, "%s/measured", folder);
+    struct stat status;
+    if (stat(stamp, &status) == 0 && labs(time(NULL) - status.st_mtime) < SECONDS_A_DAY)
+        return;
+    if (folder_size(folder) > MOST_CACHED_BYTES)
+        empty_folder(folder);
+    FILE *file = fopen(stamp, "we");
+    if (file)
+        fclose(file);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+// Every run holds a shared lock on the folder, so none loses files that it is using.
+static int enter(Arena *arena, const char *folder, bool may_empty)
 {
-    (void)status;
-    (void)type;
-    (void)walk;
-    remove(path);
-    return 0;
+    int lock = folder && make_folders(arena, folder) ? open(folder, O_RDONLY | O_CLOEXEC) : -1;
+    if (lock < 0)
+        return lock;
+    if (may_empty && flock(lock, LOCK_EX | LOCK_NB) == 0)
+        empty_if_large(arena, folder);
+    flock(lock, LOCK_SH);
+    return lock;
+}
+
+Cache cache_open(Arena *arena)
+{
+    const char *chosen =
+        path_in(arena, CACHE_VARIABLE, ""); // it may hold other things of the user's
+    const char *folder = chosen ?: path_in(arena, "XDG_CACHE_HOME", "/warpsan")
+                                ?: path_in(arena, "HOME", "/.cache/warpsan");
+    Cache cache = {.lock = enter(arena, folder, !chosen)};
+    cache.folder = prepare(arena, folder);
+    if (cache.folder)
+        return cache;
+    char *pattern =
+        path_in(arena, "TMPDIR", "/warpsan-XXXXXX") ?: arena_format(arena, "/tmp/warpsan-XXXXXX");
+    cache.folder = prepare(arena, mkdtemp(pattern));
+    cache.is_temporary = cache.folder;
+    return cache;
 }
 
 void cache_close(const Cache *cache)
 {
-    if (cache->is_temporary)
-        nftw(cache->folder, remove_entry, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    if (cache->lock > 0)
+        close(cache->lock);
+    if (cache->is_temporary) {
+        empty_folder(cache->folder);
+        rmdir(cache->folder);
+    }
 }

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/map.h"
-#include "cli/cache.h"
+#include "cli/folders.h"
 
 // Julia looks for these in the first depot only, or installs into it.
 static const char *const shared_folders[] = {"artifacts",    "clones", "config",   "dev",

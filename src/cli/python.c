@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/cache.h"
+#include "cli/folders.h"
 #include "render/render.h"
 
 // For an interpreter that skips the hook. What it compiles differs from what the user's caches hold

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "cli/cache.h"
+#include "cli/folders.h"
 #include "cli/status.h"
 
 static bool prepare_folder(Arena *arena, const char **folder)
