@@ -1,12 +1,14 @@
 """Measures warpsan's CPU engine beside PoCL and Oclgrind, and prints the tables as Markdown."""
 
 import argparse
+import functools
 import os
 import re
 import statistics
 import subprocess
 import sys
 import time
+import timeit
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -165,6 +167,16 @@ class Bench:
         rows.append(row("scattered writes", 2 * 4 * scattered, "programs", "scatter", scattered))
         table(["program", "device memory, MiB", "checker state, MiB", "bytes a device byte"], rows)
 
+    def large_module(self) -> float:
+        """The least time for launching one of 20,000 kernels."""
+        path = self.folder / "large.ptx"
+        body = ".reg .b32 %r<3>;\n" + "\tadd.s32 \t%r1, %r1, %r2;\n" * 100
+        kernels = "".join(f".visible .entry k{at}()\n{{\n{body}}}\n" for at in range(20_000))
+        path.write_text(f".version 8.0\n.target sm_90\n.address_size 64\n{kernels}")
+        command = [str(self.warpsan), "launch", "--require-checked", "--kernel=k0", str(path)]
+        once = functools.partial(subprocess.run, command, capture_output=True, check=True)
+        return min(timeit.repeat(once, number=1, repeat=self.runs))
+
     def fixed_costs(self) -> None:
         def least(name: str, size: int, field: Callable[[Sample], float]) -> float:
             return min(
@@ -179,6 +191,7 @@ class Bench:
 
         rows = [
             ["a whole run with one small launch", f"{least('launches', 1, wall):.0f} ms"],
+            ["the same from a module of 50 MB", f"{self.large_module() * 1e3:.0f} ms"],
             ["a whole run with 10,000 empty launches", f"{least('launches', 10_000, wall):.0f} ms"],
             ["peak memory, 1 MiB touched of 2 MiB", f"{least('sparse', 0, peak):.0f} MiB"],
             ["peak memory, 1 MiB touched of 8 GiB", f"{least('sparse', 8, peak):.0f} MiB"],

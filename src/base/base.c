@@ -9,9 +9,18 @@
 
 enum { CACHE_LINE = 64, EXIT_CANNOT_CHECK = 125 };
 
+static void (*_Atomic last_words)(void);
+
+void allocate_set_last_words(void (*say)(void))
+{
+    last_words = say;
+}
+
 static void *require(void *memory)
 {
     if (!memory) {
+        if (last_words)
+            last_words();
         fputs("warpsan: out of memory for its own state\n", stderr);
         _exit(EXIT_CANNOT_CHECK);
     }

@@ -57,6 +57,7 @@ static inline uint64_t scramble(uint64_t value)
 void *allocate(size_t size) __attribute__((returns_nonnull, malloc));
 void *allocate_aligned(size_t size) __attribute__((returns_nonnull, malloc)); // to a cache line
 void *reallocate(void *memory, size_t size) __attribute__((returns_nonnull)); // new part not zeroed
+void allocate_set_last_words(void (*say)(void)); // called before that end; it must not allocate
 
 // Zeroed memory of any size, of which only the pages that are touched cost anything. It is aligned
 // to a cache line. NULL if there is none.

@@ -19,6 +19,7 @@
 #include "cli/reproducing.h"
 #include "cli/status.h"
 #include "render/characters.h"
+#include "render/phrases.h"
 
 enum { STRAGGLER_POLL_MILLISECONDS = 50, QUIET_WAIT_SECONDS = 2 };
 
@@ -151,8 +152,18 @@ static void record_totals(Run *run)
     for (size_t tally = 0; tally < run->tallied.count; tally++)
         add_to_number(run->tallied.items[tally], "count",
                       (json_int_t)(counters->tallies[tally] & INT64_MAX));
+    json_int_t unfinished = GREATER(counters->pending_launches, 0);
     document_add_launches(document, (json_int_t)counters->checked_launches,
-                          (json_int_t)counters->unchecked_launches);
+                          (json_int_t)counters->unchecked_launches + unfinished);
+    if (unfinished)
+        reporter_add_notice(
+            &run->reporter,
+            arena_format(&run->arena, "a process ended with %s unfinished and so unchecked",
+                         phrase_count(&run->arena, unfinished, "launch", "launches")));
+    if (counters->ran_out_of_memory)
+        reporter_add_unsupported(
+            &run->reporter, "a process ended because there was no memory left for warpsan's own "
+                            "state; try a smaller input, or --checks memory");
     json_object_set_new(document->root, "cuda_used",
                         json_boolean(counters->cuda_used || counters->checked_launches ||
                                      counters->unchecked_launches || run->tallied.count));

@@ -7,6 +7,7 @@
 #include "cpu/builtins.h"
 #include "cpu/decode/decoder.h"
 #include "cpu/frame.h"
+#include "cpu/memory/addresses.h"
 #include "cpu/memory/fault.h"
 #include "cpu/memory/local.h"
 #include "cpu/sync/async.h"
@@ -223,12 +224,24 @@ static void enter(Worker *worker, const Op *op, const Code *callee, LaneMask lan
     worker->budget--; // recursion can take as long as any loop
 }
 
+// The local arrays of a frame and of its callers.
+static uint64_t stack_size(const Frame *frame)
+{
+    uint64_t size = 0;
+    for (; frame; frame = frame->depth ? frame->caller : NULL)
+        size += frame->local_size - frame->code->addressed_start;
+    return size;
+}
+
 // Calls `callee` with `lanes` of the running strand, which leave it.
 static void call_with(Worker *worker, const Op *op, const Code *callee, LaneMask lanes)
 {
-    if (worker->frame->depth == DEEPEST_CALL) {
+    bool is_too_deep = worker->frame->depth == DEEPEST_CALL;
+    if (is_too_deep || stack_size(worker->frame) > LARGEST_FRAME) {
         control_stop(worker, op, first_lane(lanes), LAUNCH_ILLEGAL_ADDRESS,
-                     "calls are nested a thousand deep, which overflows a thread's stack",
+                     is_too_deep
+                         ? "calls are nested a thousand deep, which overflows a thread's stack"
+                         : "nested calls need more than the 512 KiB of a thread's stack",
                      "make sure that the recursion ends, or replace it with a loop");
         return;
     }

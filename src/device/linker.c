@@ -51,6 +51,8 @@ CUresult linker_add(Linker *linker, CUjitInputType type, const void *bytes, size
                         "%s is given a damaged image: %s", caller()->name, image.message);
     else if (image.status == IMAGE_WITHOUT_PTX)
         error = unsupported_with("input that holds no PTX");
+    else if (image.status == IMAGE_TOO_LARGE)
+        error = unsupported_with("more than 1 GiB of PTX");
     for (size_t at = 0; at < image.unit_count; at++) {
         size_t length = strnlen(image.units[at].text, image.units[at].size);
         append(linker, image.units[at].text, length, length > 0);

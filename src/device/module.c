@@ -54,6 +54,10 @@ static CUresult parse(const Image *image, PtxModule **ptx)
         return mistake(CUDA_ERROR_INVALID_IMAGE,
                        "pass the whole of a PTX text (with a final NUL), a cubin or a fatbin",
                        "%s is given a damaged image: %s", caller()->name, image->message);
+    if (image->status == IMAGE_TOO_LARGE) {
+        report_unsupported("cannot load a module: %s; split it", image->message);
+        return CUDA_ERROR_NOT_SUPPORTED;
+    }
     if (image->status == IMAGE_WITHOUT_PTX) {
         unsigned arch = settings()->arch;
         report_unsupported(

@@ -9,6 +9,7 @@
 #include "device/buffer.h"
 #include "device/history.h"
 #include "device/watch.h"
+#include "report/channel.h"
 
 enum {
     LONGEST_QUEUE = 1024,
@@ -111,6 +112,8 @@ static void run(Task *task)
     in_callback = work->kind == WORK_CALLBACK;
     error = work_run(work, task->footprint, error);
     in_callback = false;
+    if (work->kind == WORK_LAUNCH)
+        report_pending_launches(-1);
     if (takes_long(work->kind))
         device_lock();
     if (error != CUDA_SUCCESS)
@@ -183,6 +186,8 @@ bool queue_is_idle(void)
 
 void queue_append(Task *task)
 {
+    if (task->work.kind == WORK_LAUNCH)
+        report_pending_launches(1);
     submitted = task->stamp.serial;
     *(first ? &last->next : &first) = task;
     last = task;

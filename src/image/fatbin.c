@@ -64,8 +64,7 @@ static bool use_entry(ImageReader *reader, const Entry *entry)
     bool is_bounded = entry->unpacked_size <= MOST_UNPACKED_BYTES - reader->unpacked;
     char *unpacked = is_bounded ? malloc(entry->unpacked_size + 1) : NULL;
     if (!unpacked)
-        return image_damaged(reader, "the fatbin's entry at byte %zu is too large to unpack",
-                             entry->offset);
+        return image_too_large(reader, "what the fatbin unpacks to");
     reader->unpacked += entry->unpacked_size;
     bool is_fine =
         decompress(entry, unpacked)

@@ -24,6 +24,13 @@ bool image_damaged(ImageReader *reader, const char *format, ...)
     return false;
 }
 
+bool image_too_large(ImageReader *reader, const char *what)
+{
+    image_damaged(reader, "%s is larger than 1 GiB, or than there is memory for", what);
+    reader->image.status = IMAGE_TOO_LARGE;
+    return false;
+}
+
 void image_note_cubin(ImageReader *reader, uint32_t architecture)
 {
     FOR_EACH_ITEM(known, &reader->cubin_architectures)
@@ -76,7 +83,9 @@ static bool read_wrapper(ImageReader *reader, const void *bytes)
 static bool read_text(ImageReader *reader, Bytes bytes)
 {
     const char *text = (const char *)bytes.start;
-    size_t size = strnlen(text, bytes.size);
+    size_t size = strnlen(text, LESSER(bytes.size, MOST_UNPACKED_BYTES + 1));
+    if (size > MOST_UNPACKED_BYTES)
+        return image_too_large(reader, "the PTX");
     if (!memmem(text, size, ".version", strlen(".version")))
         return image_damaged(reader,
                              "the image is no fatbin, no cubin, and no PTX with a .version");

@@ -7,6 +7,7 @@ typedef enum {
     IMAGE_FINE,
     IMAGE_DAMAGED, // or no image at all
     IMAGE_WITHOUT_PTX,
+    IMAGE_TOO_LARGE, // for warpsan's limits, or for the memory that is left
 } ImageStatus;
 
 typedef struct {

@@ -37,8 +37,9 @@ typedef struct {
     LIST(uint32_t) cubin_architectures;
 } ImageReader;
 
-// These return false once the image has proved damaged.
+// These return false once the image has proved damaged or too large.
 bool image_damaged(ImageReader *reader, const char *format, ...) PRINTF_LIKE(2, 3);
+bool image_too_large(ImageReader *reader, const char *what);
 bool image_read_fatbin(ImageReader *reader, Bytes bytes, size_t *size);
 bool image_read_cubin(ImageReader *reader, Bytes bytes, size_t *size);
 

@@ -394,12 +394,16 @@ static void module_statement(Parser *parser)
 static void read_unit(Parser *parser, PtxText text)
 {
     parser->token = (Token){.line = 1};
-    if (text.size > MOST_BYTES)
+    if (text.size > PTX_MOST_TEXT_BYTES)
         ptx_fail(parser, PTX_UNSUPPORTED, "the text is larger than 1 GiB");
     char *copy = parser->unit->text = reallocate(NULL, text.size + 1);
     if (text.size)
         memcpy(copy, text.text, text.size);
     copy[text.size] = '\0';
+    for (char *at = copy; (at = strchr(at, '\r')); at++) // alone, it ends a line too
+        *at = at[1] == '\n' ? '\r' : '\n';
+    if (!strncmp(copy, "\xff\xfe", 2) || !strncmp(copy, "\xfe\xff", 2))
+        ptx_fail(parser, PTX_MALFORMED, "this is UTF-16 text; save the file as UTF-8");
     parser->token.name.text = copy + (strncmp(copy, "\xef\xbb\xbf", 3) ? 0 : 3);
     ptx_advance(parser);
     version_directive(parser);

@@ -175,6 +175,8 @@ typedef struct {
     size_t size;
 } PtxText;
 
+enum { PTX_MOST_TEXT_BYTES = 1 << 30 }; // of one unit
+
 // Reads the declarations of one or more units and links them. NULL, with `error` set, on failure.
 PtxModule *ptx_module_parse(const PtxText *units, size_t count, PtxError *error);
 void ptx_module_free(PtxModule *module);

@@ -11,13 +11,13 @@
 
 // Limits, far above what compilers emit. Beyond one, a module is refused as unsupported.
 enum {
-    MOST_NESTING = 200, // of scopes, and of expressions
-    MOST_REGISTERS = 1 << 22,
-    MOST_INSTRUCTIONS = 1 << 24, // in one function
+    MOST_NESTING = 200,          // of scopes, and of expressions
+    MOST_REGISTERS = 1 << 20,    // that one function uses
+    MOST_INSTRUCTIONS = 1 << 21, // in one function
     MOST_LIST_ELEMENTS = 256,
     MOST_OPERANDS = 12,
     MOST_DIMENSIONS = 16,
-    MOST_BYTES = 1 << 30, // of a unit, an initializer, or the variables of a block or thread
+    MOST_BYTES = 1 << 30, // of an initializer, or the variables of a block or thread
 };
 #define MOST_GLOBAL_BYTES (UINT64_C(1) << 40)
 

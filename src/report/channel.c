@@ -43,8 +43,14 @@ static void start_afresh(void)
     release_lock();
 }
 
+static void tell_of_exhaustion(void)
+{
+    shared_counters->ran_out_of_memory = true;
+}
+
 static void attach(void)
 {
+    allocate_set_last_words(tell_of_exhaustion);
     const char *channel = getenv(CHANNEL_VARIABLE);
     if (!channel)
         return;
@@ -242,6 +248,11 @@ void report_unchecked_launch(const char *kernel)
 {
     counters()->unchecked_launches++;
     send_once(MESSAGE_UNCHECKED, kernel, NULL);
+}
+
+void report_pending_launches(int change)
+{
+    counters()->pending_launches += change;
 }
 
 void report_set_sink(void (*sink)(Finding *finding))

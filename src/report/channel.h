@@ -20,6 +20,9 @@ void report_cuda_used(void); // cheap after the first call
 void report_checked_launch(void);
 void report_unchecked_launch(const char *kernel);
 
+// A launch that is still pending when its process ends, however that happens, counts as unchecked.
+void report_pending_launches(int change);
+
 // Tests that run without a launcher take the findings themselves. The sink owns what it is given.
 void report_set_sink(void (*sink)(Finding *finding));
 

@@ -26,7 +26,9 @@ typedef struct {
     _Atomic pid_t program; // the process that the launcher started
     _Atomic bool cuda_used;
     _Atomic uint64_t checked_launches, unchecked_launches;
+    _Atomic int64_t pending_launches; // queued or running
     _Atomic uint64_t lost_messages;
+    _Atomic bool ran_out_of_memory;
     _Atomic uint64_t findings;             // different ones, that are not suppressed
     _Atomic uint64_t tallies[TALLY_COUNT]; // repeats of findings, which need no message
 } Counters;

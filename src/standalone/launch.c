@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/settings.h"
@@ -51,6 +52,9 @@ static void read_option(Request *request, const char *argument)
 static bool read_module(Request *request)
 {
     size_t size;
+    struct stat status;
+    if (stat(request->path, &status) == 0 && status.st_size > PTX_MOST_TEXT_BYTES)
+        return REFUSE("cannot read %s as PTX: it is larger than 1 GiB", request->path);
     request->text = file_read(request->path, &size);
     if (!request->text)
         return REFUSE("cannot read %s: %s", request->path, strerror(errno));
@@ -193,8 +197,11 @@ static bool run(Request *request)
     void **arguments = read_arguments(request);
     if (!arguments)
         return false;
-    if (launch(request, function, arguments) == CUDA_SUCCESS)
+    error = launch(request, function, arguments);
+    if (error == CUDA_SUCCESS)
         return print_and_free(request);
+    if (error == CUDA_ERROR_OUT_OF_MEMORY)
+        report_unsupported("the device has no room for the variables of %s", request->path);
     cuDevicePrimaryCtxReset(0); // the failure has been reported, and the buffers are no leak
     return false;
 }

@@ -59,14 +59,17 @@ def test_driver(warpsan):
         "boxes",
         "graph_updates",
         "graph_memory",
-        "kernel_outlives_main",
         "forked_child",
         "freed_by_destructor",
     ],
 )
 def test_correct_use(warpsan, group):
-    options = [] if group == "kernel_outlives_main" else ["--leaks"]
-    warpsan(*options, compile_cuda(RUNTIME), group).assert_clean()
+    warpsan("--leaks", compile_cuda(RUNTIME), group).assert_clean()
+
+
+def test_kernel_that_waits_for_the_host_does_not_hold_up_the_exit(warpsan):
+    run = warpsan(compile_cuda(RUNTIME), "kernel_outlives_main")
+    assert (run.status, run.kinds, run.report["launches"]["unchecked"]) == (0, [], 1)
 
 
 def test_two_devices(warpsan):

@@ -94,6 +94,8 @@ def test_wrong_arguments(scale, arguments, complaint):
             FOUND,
             "PTX line 23",
         ),
+        (lambda text: text.replace(b"\n", b"\r").replace(b" ", b"\t"), FOUND, "PTX line 23"),
+        (lambda text: text.decode().encode("utf-16"), CANNOT_CHECK, "save the file as UTF-8"),
         (lambda text: text.replace(b"mul.f32", b"mul f32"), CANNOT_CHECK, "line 24"),
         (lambda text: text[:600], CANNOT_CHECK, "cannot read k.ptx as PTX"),
         (lambda text: text[:42], CANNOT_CHECK, "k.ptx"),

@@ -94,7 +94,7 @@ static void damage_is_reported_with_its_place(void **state)
     put(&fatbin, 16 + 56, 6, 8);
     expect_failure(image_read(fatbin.bytes, fatbin.size, 90), IMAGE_DAMAGED, "16 does not decomp");
     put(&fatbin, 16 + 56, UINT64_MAX, 8);
-    expect_failure(image_read(fatbin.bytes, fatbin.size, 90), IMAGE_DAMAGED, "too large");
+    expect_failure(image_read(fatbin.bytes, fatbin.size, 90), IMAGE_TOO_LARGE, "than 1 GiB");
     put(&fatbin, 16 + 8, UINT64_MAX, 8);
     expect_failure(image_read(fatbin.bytes, fatbin.size, 90), IMAGE_DAMAGED, "16 does not fit");
 }
