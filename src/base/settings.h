@@ -6,6 +6,10 @@
 // Tells the loader and the GPU engine where the real driver is.
 #define DRIVER_VARIABLE "WARPSAN_DRIVER"
 
+// In GLIBC_TUNABLES; see loader/static_tls.c.
+#define STATIC_TLS_TUNABLE "glibc.rtld.optional_static_tls="
+enum { STATIC_TLS_RESERVE = 8192 };
+
 typedef enum { ENGINE_CPU, ENGINE_GPU } Engine;
 
 typedef struct {

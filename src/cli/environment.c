@@ -11,10 +11,6 @@
 
 #define LOADER "libwarpsan-loader.so"
 
-// Under LD_AUDIT, glibc sizes static TLS before it has seen the program's libraries.
-#define STATIC_TLS "glibc.rtld.optional_static_tls="
-#define STATIC_TLS_BYTES "2000000"
-
 const char *environment_find_libraries(Arena *arena)
 {
     char path[PATH_MAX];
@@ -50,7 +46,8 @@ static void put_first(Arena *arena, const char *variable, const char *entry, con
 void environment_prepare(Arena *arena, const char *libraries, const Settings *chosen)
 {
     put_first(arena, "LD_AUDIT", arena_format(arena, "%s/" LOADER, libraries), "/" LOADER);
-    put_first(arena, "GLIBC_TUNABLES", STATIC_TLS STATIC_TLS_BYTES, STATIC_TLS STATIC_TLS_BYTES);
+    const char *reserve = arena_format(arena, STATIC_TLS_TUNABLE "%d", STATIC_TLS_RESERVE);
+    put_first(arena, "GLIBC_TUNABLES", reserve, reserve);
     if (chosen->engine == ENGINE_CPU) // a profiler's own choice stays
         setenv("NVTX_INJECTION64_PATH", "libcuda.so.1", false);
     settings_export(chosen);

@@ -109,6 +109,8 @@ EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cooki
 {
     (void)lmid;
     (void)cookie;
+    if (!is_ours(map->l_name))
+        static_tls_make_room(map->l_name);
     if (replaces_runtime && !is_ours(map->l_name))
         redirect_static_runtime(map, map->l_name[0] ? map->l_name : "/proc/self/exe");
     return compilers_notice(map, map->l_name);

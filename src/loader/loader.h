@@ -11,6 +11,9 @@
 // constructors have not run yet.
 void redirect_static_runtime(const struct link_map *object, const char *path);
 
+// For each library as it is loaded. It may start the program again.
+void static_tls_make_room(const char *library);
+
 // Where redirected functions jump, with their number as in entry/entry.h. It loads our library on
 // first use, through load_library, and goes on to that library's warpsan_enter.
 void enter_library(void);

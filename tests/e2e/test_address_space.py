@@ -53,7 +53,11 @@ def test_program_with_a_host_sanitizer(warpsan, sanitizer):
         pytest.skip("this compiler's sanitizer does not run on this kernel")
     run.assert_clean()
     for use in ["far_overrun", "managed_freed", "host_reads_early"]:
-        assert warpsan(program, use).kinds == [USES[use]]
+        assert warpsan("env", program, use).kinds == [USES[use]]
+
+
+def test_thread_with_a_small_stack(warpsan):
+    warpsan(compile_cuda(CRAMPED), "small_stack").assert_clean()
 
 
 def test_no_room_at_all(warpsan):

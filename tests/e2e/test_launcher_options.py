@@ -49,7 +49,7 @@ def test_other_auditors_and_tunables_are_kept(warpsan):
     variables = environment(warpsan, WARPSAN, env=before)  # and an outer warpsan's are not doubled
     assert variables["LD_AUDIT"] == f"{BUILD}/lib/warpsan/libwarpsan-loader.so:/absent/other.so"
     assert variables["GLIBC_TUNABLES"].split(":") == [
-        "glibc.rtld.optional_static_tls=2000000",
+        "glibc.rtld.optional_static_tls=8192",
         "glibc.malloc.arena_max=2",
     ]
 

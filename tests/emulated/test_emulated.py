@@ -2,11 +2,22 @@
 
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 from cases import assert_passes, case_named, cases_in
-from harness import FOUND, PROGRAMS, ROOT, WARPSAN, compile_cuda, normalize, nvcc, run_command
+from harness import (
+    BUILD,
+    FOUND,
+    PROGRAMS,
+    ROOT,
+    WARPSAN,
+    compile_cuda,
+    normalize,
+    nvcc,
+    run_command,
+)
 
 EMULATOR = os.environ["WARPSAN_EMULATOR"].split()
 SYSROOT = os.environ.get("WARPSAN_SYSROOT")  # for Arm
@@ -60,7 +71,7 @@ def emulated(tmp_path):
 def test_founding_report(emulated, case):
     run = emulated(case.build(*flags()), options=["--jobs=1"])
     golden = ROOT / "tests" / "e2e" / "golden" / f"{case.name}.txt"
-    assert normalize(run.stderr) == golden.read_text()
+    assert normalize(run.stderr).split() == golden.read_text().split()  # addresses move line ends
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -69,10 +80,18 @@ def test_case(emulated, name):
     (case.assert_explained if case.kinds else assert_passes)(emulated(case.build(*flags())))
 
 
+@pytest.mark.skipif(not SYSROOT, reason="scripts/test compares this level natively")
+def test_instructions_agree_with_the_gpu():
+    """Arm has other NaNs and conversions than x86-64."""
+    libraries = f"LD_LIBRARY_PATH={BUILD}/lib/warpsan/baseline"
+    python = [*EMULATOR, "-E", libraries, f"{SYSROOT}/usr/bin/python3"]
+    subprocess.run([*python, ROOT / "tests" / "hardware" / "differential.py"], check=True)
+
+
 def test_shared_runtime(emulated):
     case = case_named("pointer_masked_by_compiler")
-    own = [f"{SYSROOT}/nvidia/cu13/lib/libcudart.so.13"] if SYSROOT else []
-    linking = ["-cudart=none", f"-Xlinker={own[0]}"] if own else ["-cudart=shared"]
+    for_arm = ["-cudart=none", f"-Xlinker={SYSROOT}/nvidia/cu13/lib/libcudart.so.13"]
+    linking = for_arm if SYSROOT else ["-cudart=shared"]
     case.assert_explained(emulated(case.build(*flags(), *linking)))
 
 

@@ -1,4 +1,5 @@
 // Uses device addresses in several ways, in a process that may have little room for them.
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <cstring>
@@ -19,6 +20,21 @@ static int *managed(size_t size) {
   return cells;
 }
 
+static void *launch_and_wait(void *cells) {
+  store<<<1, 1>>>((int *)cells, 0);
+  CUDA_OK(cudaDeviceSynchronize());
+  return cells;
+}
+
+static void launch_from_small_stack(int *cells) {
+  pthread_t thread;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 128 << 10);
+  EXPECT(pthread_create(&thread, &attributes, launch_and_wait, cells) == 0);
+  pthread_join(thread, nullptr);
+}
+
 // cramped USE [TEBIBYTES between pages that are mapped first]
 int main(int count, char **words) {
   if (count > 2) map_a_page_every(atol(words[2]) << 40);
@@ -34,6 +50,7 @@ int main(int count, char **words) {
       CUDA_OK(cudaFree(large));
     }
   }
+  if (use == "small_stack") launch_from_small_stack(device);
   if (use == "far_overrun") store<<<1, 1>>>(device, 0xffffffffL);
   if (use == "managed_overrun") store<<<1, 1>>>(shared, 5000);
   if (use == "managed_copy_overrun") cudaMemset(shared + 5000, 0, 4);
