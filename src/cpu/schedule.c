@@ -124,7 +124,8 @@ static Pass run_pass(Worker *worker, Cluster *cluster)
 static void refill_budgets(Worker *worker, Cluster *cluster)
 {
     const Grid *grid = worker->grid;
-    int budget = cluster->vigil.is_repeating ? SMALL_BUDGET : FULL_BUDGET;
+    bool is_brief = cluster->vigil.is_repeating || grid->launch->most_rounds;
+    int budget = is_brief ? SMALL_BUDGET : FULL_BUDGET;
     FOR_EACH_BLOCK(block, cluster, grid)
         for (unsigned index = 0; index < grid->warp_count; index++)
             block->warps[index].budget = budget;

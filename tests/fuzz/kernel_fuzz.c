@@ -144,7 +144,7 @@ static void run(PtxFunction *kernel)
                       .multiprocessors = 2,
                       .resident_blocks = 4,
                       .heap_limit = 1 << 16,
-                      .most_rounds = 8});
+                      .most_rounds = 24});
     Children children = cpu_take_children();
     FOR_EACH_ITEM(child, &children)
         free(child->arguments);
