@@ -40,10 +40,9 @@ static Dwfl_Module *open_module(Symbols *symbols, const char *path)
 
 void symbols_release(Symbols *symbols)
 {
-    for (size_t i = 0; i < symbols->modules.capacity; i++) {
-        Module *known = symbols->modules.entries[i].value;
-        if (known)
-            dwfl_end(known->session);
+    FOR_EACH_ENTRY(entry, &symbols->modules) {
+        Module *known = entry->value;
+        dwfl_end(known->session);
         free(known);
     }
     map_release(&symbols->modules);

@@ -125,16 +125,11 @@ static void declare_formals(Parser *parser, PtxVariable **formals, const bool *i
 static void hoisted_declaration(Parser *parser)
 {
     const char *statement = parser->token.name.text;
-    const Hoisted *last = NULL;
-    for (const Hoisted *hoisted = parser->draft.function->body->hoisted; hoisted;
-         hoisted = hoisted->next) {
-        if (hoisted->statement == statement) {
-            bind_variable(parser, hoisted->variable);
-            last = last ? last : hoisted;
-        }
-    }
+    const Hoisted *last = map_get(&parser->hoisted, (uintptr_t)statement);
     if (!last)
         ptx_fail(parser, PTX_UNSUPPORTED, "this declaration must start a line of its own");
+    for (const Hoisted *each = last; each && each->statement == statement; each = each->next)
+        bind_variable(parser, each->variable);
     parser->token = last->after;
     ptx_expect(parser, ";");
 }

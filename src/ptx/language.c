@@ -27,10 +27,9 @@ static PtxLanguage language_of_symbol(const char *name)
 static bool has_source(const Parser *parser, const char *ending)
 {
     for (size_t unit = 0; unit < parser->unit_count; unit++) {
-        const Map *files = &parser->units[unit].files;
-        for (size_t at = 0; at < files->capacity; at++) {
-            const char *path = files->entries[at].value;
-            size_t length = path ? strlen(path) : 0;
+        FOR_EACH_ENTRY(file, &parser->units[unit].files) {
+            const char *path = file->value;
+            size_t length = strlen(path);
             if (length >= strlen(ending) && !strcmp(path + length - strlen(ending), ending))
                 return true;
         }

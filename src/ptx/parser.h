@@ -143,6 +143,7 @@ typedef struct PtxParser {
     Map exported;  // bindings that units share
     Map findable;  // bindings for look-up from outside
     Map mnemonics; // bindings
+    Map hoisted;   // the last variable of each such statement, by the statement's address
     LIST(PtxFunction *) functions;
     LIST(PtxVariable *) variables;
     LIST(uint8_t) initial;
@@ -215,6 +216,13 @@ Declaration ptx_specifiers(Parser *parser);
 Declaration ptx_declarator(Parser *parser, const Declaration *specifiers);
 void ptx_initializer(Parser *parser, const Declaration *declaration, PtxVariable *variable,
                      const Hoisted *neighbors);
+
+// header.c
+PtxFunction ptx_function_header(Parser *parser, Name *name);
+_Noreturn void ptx_unknown_directive(Parser *parser);
+
+// unit.c
+bool ptx_read_units(Parser *parser, const PtxText *units);
 
 // locations.c
 void ptx_file_directive(Parser *parser);
