@@ -10,7 +10,6 @@ import contextlib
 import ctypes
 import itertools
 import os
-import shutil
 import tempfile
 from collections.abc import Generator
 from pathlib import Path
@@ -30,7 +29,10 @@ def wait_for_kernels() -> None:
 
 class Journal:
     def __init__(self) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="warpsan-"))
+        # The launcher removes the folder around it, even if this process is killed.
+        journals = Path(os.environ["WARPSAN_JOURNALS"])
+        journals.mkdir(parents=True, exist_ok=True)
+        self.folder = Path(tempfile.mkdtemp(dir=journals))
         self.pages = itertools.count()
 
     def take_findings(self) -> str:
@@ -65,11 +67,10 @@ class Journal:
 
     def pytest_unconfigure(self) -> None:
         os.environ.pop("WARPSAN_JOURNAL", None)
-        shutil.rmtree(self.folder, ignore_errors=True)
 
 
 def is_under_warpsan() -> bool:
-    return "WARPSAN_CHANNEL" in os.environ
+    return "WARPSAN_JOURNALS" in os.environ
 
 
 @pytest.hookimpl(tryfirst=True)

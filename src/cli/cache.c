@@ -82,8 +82,6 @@ void cache_close(const Cache *cache)
 {
     if (cache->lock > 0)
         close(cache->lock);
-    if (cache->is_temporary) {
-        empty_folder(cache->folder);
-        rmdir(cache->folder);
-    }
+    if (cache->is_temporary)
+        remove_folder(cache->folder);
 }

@@ -34,6 +34,12 @@ void empty_folder(const char *folder)
     nftw(folder, remove_entry, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
+void remove_folder(const char *folder)
+{
+    empty_folder(folder);
+    rmdir(folder);
+}
+
 static off_t bytes_seen; // nftw passes no argument on
 
 static int add_size(const char *path, const struct stat *status, int type, struct FTW *walk)

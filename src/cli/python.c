@@ -7,6 +7,11 @@
 
 #include "cli/folders.h"
 #include "render/render.h"
+#include "report/protocol.h"
+
+// The folder that the pytest plugin makes for its journals. It has the run's name, and goes with
+// it.
+#define JOURNALS_VARIABLE "WARPSAN_JOURNALS"
 
 // For an interpreter that skips the hook. What it compiles differs from what the user's caches hold
 // and from what the hook's do.
@@ -24,10 +29,19 @@ void python_prepare(Arena *arena, const char *libraries, const char *cache)
 {
     if (cache)
         divert_caches(arena, cache);
+    setenv(
+        JOURNALS_VARIABLE,
+        arena_format(arena, "%s/journals-%s", cache ? cache : P_tmpdir, getenv(CHANNEL_VARIABLE)),
+        true);
     // An empty entry stands for the working directory, so none is added or dropped.
     const char *others = getenv("PYTHONPATH") ?: "";
     setenv("PYTHONPATH",
            arena_format(arena, "%s/python%s%s", libraries, *others ? ":" : "", others), true);
+}
+
+void python_finish(void)
+{
+    remove_folder(getenv(JOURNALS_VARIABLE));
 }
 
 void python_save_finding(const char *prefix, unsigned number, const json_t *finding)

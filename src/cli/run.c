@@ -211,6 +211,7 @@ static int check_program(Run *run, const Options *options)
     while (!run->processes.ended)
         serve(run, -1);
     wait_for_stragglers(run);
+    python_finish();
     record_totals(run);
     return reporter_finish(&run->reporter);
 }

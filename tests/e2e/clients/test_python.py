@@ -121,3 +121,16 @@ def test_suppressed_finding_fails_no_test(suite, tmp_path):
 def test_plugin_can_be_turned_off(suite):
     run, failed = suite("-p", "no:warpsan", "test_kernels.py::test_overrun")
     assert (run.status, failed) == (FOUND, set()), run.stdout
+
+
+def test_pytest_that_is_killed_leaves_no_journal(warpsan, tmp_path):
+    (tmp_path / "test_killed.py").write_text(
+        "import os\n"
+        "def test():\n"
+        "    print(os.path.dirname(os.environ['WARPSAN_JOURNAL']), flush=True)\n"
+        "    os.kill(os.getpid(), 9)\n"
+    )
+    run = warpsan(sys.executable, "-m", "pytest", "-qs")
+    journal = Path(run.stdout.strip())
+    assert journal.parents[1].is_dir()
+    assert not journal.parent.exists()
