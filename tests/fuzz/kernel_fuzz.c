@@ -121,12 +121,12 @@ static uint64_t make_argument(const PtxVariable *parameter)
 static void run(PtxFunction *kernel)
 {
     static const uint32_t block_sizes[] = {32, 32, 40, 64, 128};
-    uint8_t arguments[MOST_PARAMETER_BYTES] = {0};
     PtxError error;
     const PtxKernel *reach = ptx_kernel(kernel, &error);
     if (!reach || reach->dynamic_shared_offset > 48 << 10 ||
-        kernel->parameter_size > sizeof arguments)
+        kernel->parameter_size > MOST_PARAMETER_BYTES)
         return;
+    uint8_t *arguments = allocate(kernel->parameter_size);
     for (uint32_t at = 0; at < kernel->parameter_count; at++) {
         const PtxVariable *parameter = kernel->parameters[at];
         uint64_t value = make_argument(parameter);
@@ -145,6 +145,7 @@ static void run(PtxFunction *kernel)
                       .resident_blocks = 4,
                       .heap_limit = 1 << 16,
                       .most_rounds = 24});
+    free(arguments);
     Children children = cpu_take_children();
     FOR_EACH_ITEM(child, &children)
         free(child->arguments);
@@ -169,9 +170,13 @@ static bool load_variables(PtxModule *module)
     return true;
 }
 
+// The bytes after an allocation may be read, so no sanitizer guards them, but never written.
 static void free_allocation(Allocation *allocation, void *unused)
 {
+    static const uint8_t zeroes[64];
     (void)unused;
+    if (memcmp(allocation->bytes + allocation->size, zeroes, sizeof zeroes) != 0)
+        __builtin_trap();
     allocation_free(allocation, (Actor){0});
 }
 
