@@ -12,6 +12,7 @@ typedef struct {
     uint32_t dynamic_shared_size;
     const uint8_t *arguments; // kernel->parameter_size bytes
     bool is_cooperative;
+    bool is_child;      // device code asked for it, so --timeout counts from the host's launch on
     bool is_unselected; // it gets memory checks only, and counts as unchecked
     uint32_t multiprocessors;
     uint32_t resident_blocks; // how many of these blocks the presented device holds at once

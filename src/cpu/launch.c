@@ -204,7 +204,7 @@ static LaunchOutcome run(const Launch *launch)
     }
     Running running = {.stall.lock = PTHREAD_MUTEX_INITIALIZER};
     running.grid.stall = &running.stall;
-    running.grid.pace = pace_begin(&running.pace) ? &running.pace : NULL;
+    running.grid.pace = pace_begin(&running.pace, launch->is_child) ? &running.pace : NULL;
     running.is_traced = trace_begin(&running.tracer, launch);
     prepare(&running.grid, launch, program);
     unsigned count = LESSER(settings()->jobs, running.grid.cluster_count);

@@ -19,13 +19,15 @@ static uint64_t milliseconds_now(void)
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec / 1000000;
 }
 
-bool pace_begin(Pace *pace)
+bool pace_begin(Pace *pace, bool is_child)
 {
+    static uint64_t family_start;
     const Settings *chosen = settings();
     if (!chosen->timeout && !chosen->shows_progress)
         return false;
     pace->start = milliseconds_now();
-    pace->deadline = chosen->timeout ? pace->start + chosen->timeout * SECOND : 0;
+    family_start = is_child ? family_start : pace->start;
+    pace->deadline = chosen->timeout ? family_start + chosen->timeout * SECOND : 0;
     pace->next_progress = chosen->shows_progress ? pace->start + QUIET_TIME : UINT64_MAX;
     return true;
 }

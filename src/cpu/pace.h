@@ -10,7 +10,7 @@ typedef struct Pace {
 } Pace;
 
 // False if the launch needs no watching.
-bool pace_begin(Pace *pace);
+bool pace_begin(Pace *pace, bool is_child);
 
 // Between rounds, while the worker holds a cluster.
 void pace_check(Worker *worker);

@@ -28,6 +28,7 @@ static LaunchOutcome run_kernel(const Launch *root, const Child *child)
         LESSER(child->dynamic_shared_size, LIMIT(MAX_SHARED_MEMORY_PER_BLOCK));
     launch.arguments = child->arguments;
     launch.is_cooperative = false;
+    launch.is_child = true;
     launch.resident_blocks =
         launch.multiprocessors *
         model_resident_blocks(dim3_volume(launch.block), launch.dynamic_shared_size);

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import FOUND, PROGRAMS, compile_cuda, lines_named, marked_lines, on_terminal
+from harness import FOUND, PROGRAMS, ROOT, compile_cuda, lines_named, marked_lines, on_terminal
 
 SOURCE = PROGRAMS / "reproducers.cu"
 
@@ -36,6 +36,12 @@ def test_timeout_says_where_the_threads_are(program, warpsan):
         "32 threads are waiting at this barrier",
     ]
     warpsan("--timeout=100", program, "clean").assert_clean()
+
+
+def test_timeout_ends_a_kernel_that_launches_itself_for_ever(warpsan):
+    ptx = ROOT / "tests" / "fuzz" / "inputs" / "kernel" / "device_runtime.ptx"
+    run = warpsan("launch", "--timeout=1", "--checks=memory", ptx, "u64[1]=0")
+    assert run.findings[-1]["message"] == "`parent` is still running after 1 second"
 
 
 def test_progress_shows_only_on_a_terminal_and_is_erased(program, warpsan):

@@ -42,7 +42,8 @@ static void survey_order(Program *program, const PtxInstruction *instruction)
                         opcode == PTX_STMATRIX || opcode == PTX_WMMA_LOAD ||
                         opcode == PTX_WMMA_STORE || row->family == PTX_SAMPLES;
     bool counts_groups = opcode == PTX_CP_ASYNC_COMMIT_GROUP || opcode == PTX_CP_ASYNC_WAIT_GROUP ||
-                         opcode == PTX_CP_ASYNC_WAIT_ALL || opcode == PTX_CP_ASYNC_BULK_COMMIT_GROUP ||
+                         opcode == PTX_CP_ASYNC_WAIT_ALL ||
+                         opcode == PTX_CP_ASYNC_BULK_COMMIT_GROUP ||
                          opcode == PTX_CP_ASYNC_BULK_WAIT_GROUP;
     program->has_asynchronous_operations |=
         ((row->reads_memory || row->writes_memory) && !is_immediate) || counts_groups;
