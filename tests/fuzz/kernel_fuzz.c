@@ -200,7 +200,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             run(module->functions[at]);
     allocation_visit(free_allocation, NULL);
     allocation_collect();
-    allocation_forget_module(module);
+    if (memmem(data, size, "call", 4)) // only calls allocate, and this visits thousands of records
+        allocation_forget_module(module);
     cpu_forget(module);
     ptx_module_free(module);
     return 0;
