@@ -87,6 +87,12 @@ static CUresult get_event(const Node *node, Handle *event)
     return *event ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+static CUresult get_freed(const Node *node, uint64_t *address)
+{
+    *address = node->action.work.kind == WORK_FREE ? node->action.work.address : 0;
+    return *address ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
 const Call node_query_calls[] = {
     CALL("cuGraphNodeGetType cudaGraphNodeGetType", "no", get_type, NEEDS_HEALTH),
     CALL("cuGraphKernelNodeGetParams cudaGraphKernelNodeGetParams", "no", get_kernel, NEEDS_HEALTH),
@@ -99,5 +105,7 @@ const Call node_query_calls[] = {
     CALL("cuGraphEventRecordNodeGetEvent cudaGraphEventRecordNodeGetEvent "
          "cuGraphEventWaitNodeGetEvent cudaGraphEventWaitNodeGetEvent",
          "no", get_event, NEEDS_HEALTH),
+    CALL("cuGraphMemFreeNodeGetParams cudaGraphMemFreeNodeGetParams", "no", get_freed,
+         NEEDS_HEALTH),
     {0},
 };

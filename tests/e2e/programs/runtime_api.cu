@@ -165,6 +165,9 @@ void graph_memory() {
   CUDA_OK(cudaGraphAddMemcpyNode1D(nodes + 1, graph, nodes, 1, scratch.dptr, &five, 4, cudaMemcpyDefault));
   CUDA_OK(cudaGraphAddMemcpyNode1D(nodes + 2, graph, nodes + 1, 1, data, scratch.dptr, 4, cudaMemcpyDefault));
   CUDA_OK(cudaGraphAddMemFreeNode(nodes + 3, graph, nodes + 2, 1, scratch.dptr));
+  void *freed;
+  CUDA_OK(cudaGraphMemFreeNodeGetParams(nodes[3], &freed));
+  EXPECT(freed == scratch.dptr);
   cudaGraphExec_t executable;
   CUDA_OK(cudaGraphInstantiate(&executable, graph));
   for (int run = 0; run < 2; ++run) CUDA_OK(cudaGraphLaunch(executable, 0));
