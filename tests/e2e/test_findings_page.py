@@ -37,6 +37,8 @@ def as_if_alone(text):
 def test_every_kind_has_a_section():
     table = (CASES / "README.md").read_text().split("## Kinds")[1]
     assert list(EXAMPLES) == re.findall(r"^\| `([a-z-]+)` \|", table, re.M)
+    header = (ROOT / "src" / "report" / "finding.h").read_text()
+    assert set(EXAMPLES) == set(re.findall(r'KIND\(\w+, "(.*?)"\)', header))
 
 
 @pytest.mark.parametrize("kind", EXAMPLES)
