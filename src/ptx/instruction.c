@@ -76,6 +76,10 @@ static Mnemonic *decode_mnemonic(Parser *parser, Name name)
         add_suffix(parser, instruction, word, name);
         at = word.text + word.length;
     }
+    for (unsigned at = 0; parser->narrows_doubles && at < instruction->type_count; at++)
+        if (instruction->types[at] == PTX_F64)
+            ptx_fail(parser, PTX_UNSUPPORTED,
+                     "`%.*s` is not supported with the target `map_f64_to_f32`", SHOW(name));
     ptx_read_signature(parser, mnemonic, name);
     return mnemonic;
 }

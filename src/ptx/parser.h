@@ -132,6 +132,7 @@ typedef struct {
 typedef struct PtxParser {
     PtxModule *module;
     Arena *arena;
+    bool narrows_doubles; // a unit has the target option map_f64_to_f32
     pthread_mutex_t lock; // over the parser, and all that it adds to the module after loading
     Unit *units, *unit;
     size_t unit_count;

@@ -210,6 +210,8 @@ static void target_directive(Parser *parser)
         if (!strncmp(name.text, "sm_", 3) || !strncmp(name.text, "compute_", 8)) {
             uint32_t target = (uint32_t)strtoul(strchr(name.text, '_') + 1, NULL, 10);
             parser->module->target = GREATER(parser->module->target, target);
+        } else if (name_is(name, "map_f64_to_f32")) {
+            parser->narrows_doubles = true;
         } else if (!name_is(name, "debug") && strncmp(name.text, "texmode_", 8) != 0) {
             ptx_fail(parser, PTX_UNSUPPORTED, "the target `%.*s` is not supported", SHOW(name));
         }

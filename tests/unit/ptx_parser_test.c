@@ -68,6 +68,9 @@ static void faults_are_named(void **state)
         {KERNEL("@%r0 ret;"), PTX_MALFORMED, "guard"},
         {KERNEL("{ L: ret; } bra L;"), PTX_MALFORMED, "line 5, in k: there is no label `L`"},
         {KERNEL("mov.b32 %r0, 1 / 0;"), PTX_MALFORMED, "divided by zero"},
+        {".version 1.4\n.target sm_10, map_f64_to_f32\n"
+         ".entry k() { .reg .f64 %d; add.f64 %d, %d, %d; }",
+         PTX_UNSUPPORTED, "`add.f64`"},
         {KERNEL("frob.b32 %r0;"), PTX_UNSUPPORTED, "`frob.b32`"},
         {KERNEL("add.odd.s32 %r0, 1, 1;"), PTX_UNSUPPORTED, "`.odd`"},
         {KERNEL("mov.b32 %r0, %newer;"), PTX_UNSUPPORTED, "`%newer`"},
