@@ -63,7 +63,8 @@ target_include_directories(check SYSTEM PUBLIC ${CUDA_INCLUDE_DIR})
 add_layer(reproducer reproducer check)
 
 set(level_options_baseline "")
-set(level_options_avx2 -march=x86-64-v3)
+# gcc would clear and copy a register's worth of bytes with `rep`, which is slow to start.
+set(level_options_avx2 -march=x86-64-v3 $<$<C_COMPILER_ID:GNU>:-mstringop-strategy=libcall>)
 foreach(level IN LISTS WARPSAN_LEVELS)
   add_layer(cpu_${level} cpu check)
   target_compile_options(cpu_${level} PUBLIC ${level_options_${level}} -ffp-contract=off)

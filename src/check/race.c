@@ -33,8 +33,8 @@ typedef struct {
     const Access *access;
     Record record;
     uint64_t line_offset;
-    const uint8_t *values, *memory; // of a plain store: by lane, and the line's bytes before it
-    bool keeps_value;               // of a strong store: memory holds its value already
+    const uint8_t *values, *memory; // of a store: by lane, and the line's bytes before it
+    bool keeps_value;               // without those: memory holds its value already
 } Piece;
 
 static bool same_warp(const Record *a, const Record *b)
@@ -382,7 +382,8 @@ uint32_t race_log_slowly(const Access *access, HeldLine held, Extent extent, con
         piece.memory = stored->values ? stored->memory + line_offset : NULL;
         piece.keeps_value = stored->keeps_value;
     }
-    if (piece.values && !piece.record.is_spaced)
+    if (piece.values && !piece.record.is_spaced &&
+        !may_overlap(access, &piece.record, &piece.record))
         judge_neighbours(&piece);
     if (held.count)
         return log_another(&piece, held.line, held.count);

@@ -58,9 +58,9 @@ typedef struct {
 
 // What a store is about to do, for telling whether it stores the value that is there.
 typedef struct {
-    const uint8_t *values; // lane n's at n times the size; NULL for a strong store
+    const uint8_t *values; // lane n's at n times the size; may be NULL for a strong store
     const uint8_t *memory; // at offset 0
-    bool keeps_value;      // of a strong store
+    bool keeps_value;      // where there are no `values`
 } Stored;
 
 // Judges the access against the line's records, logs it, and returns the line's new count.
@@ -155,7 +155,8 @@ ALWAYS_INLINE void race_check_held(const Access *access, HeldLine *held, Run run
     held->count = count + 1;
 }
 
-ALWAYS_INLINE void race_read(const Access *access, Run run)
+// For a read, or a write that races with nothing.
+ALWAYS_INLINE void race_log(const Access *access, Run run)
 {
     while (run.lanes) {
         Run part = run_take_line(&run);

@@ -29,6 +29,9 @@ static void build_shared_memory(const Grid *grid, Block *block)
                              .span = grid->cluster_size > 1 ? SCOPE_CLUSTER : SCOPE_BLOCK,
                              .arena = &block->shadow_arena,
                              .crowd = only_barriers_order ? OTHER_WARP : NEVER_APART};
+    if (grid->checks_races && grid->cluster_size == 1)
+        journal_init(&block->journal, grid->shared_size,
+                     1U << __builtin_ctz(program->store_sizes | WORD_BYTES));
     if (program->has_rival_views && !grid->launch->is_unselected)
         block->aliasing = aliasing_new(grid->launch->dynamic_shared_size);
 }
@@ -67,6 +70,7 @@ void cluster_free(Worker *worker, Cluster *cluster)
         for (uint32_t at = 0; at < grid->program->region_count; at++)
             region_clear(worker, &block->regions[at]);
         aliasing_free(block->aliasing);
+        journal_release(&block->journal);
         arena_release(&block->shadow_arena);
         free(block->shadow.lines);
         free(block->shared_undefined);
@@ -85,6 +89,7 @@ static void next_generation(Block *block)
         block->shadow.generation = 1;
     }
     arena_reset(&block->shadow_arena);
+    journal_open(&block->journal);
 }
 
 void block_forget_accesses(Block *block)

@@ -8,6 +8,7 @@
 #include "check/waits.h"
 #include "cpu/cpu.h"
 #include "cpu/memory/addresses.h"
+#include "cpu/memory/journal.h"
 #include "cpu/program.h"
 #include "memory/layout.h"
 
@@ -105,6 +106,7 @@ typedef struct Block {
     Shadow shadow;
     size_t shadow_size;
     Arena shadow_arena;
+    Journal journal;
     Aliasing *aliasing;
 
     Barrier barriers[BARRIER_COUNT];

@@ -73,6 +73,9 @@ static void change_words(BytePage *page, uint64_t offset, uint64_t end, bool mem
         offset += count;
         if (count == WORD_BITS)
             atomic_store_explicit(word, wanted, memory_order_relaxed);
+        else if (count % 8 == 0 && shift % 8 == 0) // whole bytes of bits need no locked update
+            for (unsigned at = shift / 8; at < (shift + count) / 8; at++)
+                __atomic_store_n((uint8_t *)word + at, member ? UINT8_MAX : 0, __ATOMIC_RELAXED);
         else if ((atomic_load_explicit(word, memory_order_relaxed) & bits) == wanted)
             continue;
         else if (member)
@@ -122,6 +125,26 @@ uint64_t byte_set_bits(const ByteSet *set, uint64_t offset, unsigned length)
     if (shift + length > WORD_BITS)
         bits |= word_at(set, offset + WORD_BITS - shift) << (WORD_BITS - shift);
     return bits & low_bits(length);
+}
+
+static void add_to_word(ByteSet *set, uint64_t offset, uint64_t bits)
+{
+    while (bits && (bits & ~word_at(set, offset))) {
+        BytePage *page = page_at(set, offset);
+        if (!page)
+            spell_out(set, offset, NULL);
+        else if (page != FULL)
+            atomic_fetch_or_explicit(&page->words[offset % PAGE_SPAN / WORD_BITS], bits,
+                                     memory_order_relaxed);
+    }
+}
+
+void byte_set_add_bits(ByteSet *set, uint64_t offset, uint64_t bits)
+{
+    unsigned shift = offset % WORD_BITS;
+    add_to_word(set, offset, bits << shift);
+    if (shift)
+        add_to_word(set, offset + WORD_BITS - shift, bits >> (WORD_BITS - shift));
 }
 
 uint64_t byte_set_find(const ByteSet *set, uint64_t from, uint64_t end, bool member)

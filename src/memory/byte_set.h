@@ -23,6 +23,7 @@ bool byte_set_has_all(const ByteSet *set, uint64_t offset, uint64_t length);
 
 // A bit for each of up to 64 bytes.
 uint64_t byte_set_bits(const ByteSet *set, uint64_t offset, unsigned length);
+void byte_set_add_bits(ByteSet *set, uint64_t offset, uint64_t bits);
 
 // The first offset in [from, end) that is (or is not) a member; `end` if there is none.
 uint64_t byte_set_find(const ByteSet *set, uint64_t from, uint64_t end, bool member);

@@ -40,13 +40,22 @@ static void agrees_with_an_array(void **state)
     byte_set_init(&set, SIZE, false);
     for (unsigned step = 0; step < STEPS; step++) {
         uint64_t length = draw(2) ? draw(200) : draw(SIZE + 1);
-        uint64_t offset = draw(SIZE - length + 1), from = draw(SIZE - length + 1), action = draw(4);
+        uint64_t offset = draw(SIZE - length + 1), from = draw(SIZE - length + 1), action = draw(5);
+        if (draw(3) == 0) {
+            offset -= offset % 8;
+            length -= length % 8;
+        }
         if (action < 2) {
             (action ? byte_set_add : byte_set_remove)(&set, offset, length);
             memset(members + offset, (int)action, length);
         } else if (action == 2) {
             byte_set_copy(&set, offset, &set, from, length);
             memmove(members + offset, members + from, length);
+        } else if (action == 3) {
+            uint64_t bits = draw(UINT64_MAX) & low_bits(LESSER(length, 64));
+            byte_set_add_bits(&set, offset, bits);
+            for (; bits; bits &= bits - 1)
+                members[offset + (unsigned)__builtin_ctzll(bits)] = true;
         } else {
             byte_set_settle(&set);
         }

@@ -69,6 +69,8 @@ Scope scope_of(const PtxInstruction *instruction, Scope fallback);
 bool is_strong(const PtxInstruction *instruction);
 
 // What the checks may assume; see Program.
+// Whether it is a strong read that can steer its thread.
+bool is_poll(const Code *code, const PtxInstruction *instruction);
 void survey_program(Program *program);
 void survey_phases(Program *program);
 bool *survey_steering(Arena *arena, const PtxFunction *function);

@@ -49,6 +49,22 @@ static void survey_order(Program *program, const PtxInstruction *instruction)
         ((row->reads_memory || row->writes_memory) && !is_immediate) || counts_groups;
 }
 
+static bool may_steer(const Code *code, const PtxInstruction *instruction)
+{
+    const PtxOperand *leaves[PTX_MOST_LEAVES];
+    uint32_t count = ptx_leaves(instruction, leaves);
+    for (uint32_t at = 0; at < count; at++)
+        if (leaves[at]->is_written && leaves[at]->kind == PTX_OPERAND_REGISTER &&
+            code->steers[leaves[at]->index])
+            return true;
+    return false;
+}
+
+bool is_poll(const Code *code, const PtxInstruction *instruction)
+{
+    return is_strong(instruction) && may_steer(code, instruction);
+}
+
 static void add_written_base(Program *program, WrittenBase base)
 {
     FOR_EACH_ITEM(known, &program->written)
@@ -93,6 +109,7 @@ void survey_program(Program *program)
         for (uint32_t at = 0; code->flow && at < code->function->instruction_count; at++) {
             survey_order(program, &code->function->instructions[at]);
             survey_write(program, code, &code->function->instructions[at]);
+            program->may_wait |= is_poll(code, &code->function->instructions[at]);
             declarations +=
                 declaration_bound(&code->function->instructions[at], &(int64_t){0}) != NULL;
         }

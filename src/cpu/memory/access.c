@@ -7,17 +7,21 @@
 #include "cpu/memory/trail.h"
 #include "cpu/warp.h"
 
-void request_prepare(Request *request, const Worker *worker, const AccessSite *site, int64_t offset)
+void request_prepare(Request *restrict request, const Worker *worker, const AccessSite *site,
+                     int64_t offset)
 {
     const void *base = slot_data(&worker->registers, site->address);
     request->site = site;
     request->place = place_of_site(worker->frame, site);
     request->lanes = worker->registers.active;
     request->issued = NULL;
-    for (unsigned lane = 0; site->has_wide_address && lane < WARP_SIZE; lane++)
-        request->addresses[lane] = ((const uint64_t *)base)[lane] + (uint64_t)offset;
-    for (unsigned lane = 0; !site->has_wide_address && lane < WARP_SIZE; lane++)
-        request->addresses[lane] = (uint32_t)(((const uint32_t *)base)[lane] + (uint32_t)offset);
+    if (site->has_wide_address)
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+            request->addresses[lane] = ((const uint64_t *)base)[lane] + (uint64_t)offset;
+    else
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+            request->addresses[lane] =
+                (uint32_t)(((const uint32_t *)base)[lane] + (uint32_t)offset);
 }
 
 // Those of `lanes` that the region has room for.
@@ -83,10 +87,8 @@ bool access_visit(Worker *worker, const Request *request, Visitor visitor, void 
 
 static void note_footprint(Region *region, const Spread *spread, unsigned size)
 {
-    FOR_EACH_RUN(run, spread, size) {
-        region->first_touched = LESSER(region->first_touched, region->start + run.offset);
-        run_add_to_set(run, size, region->start, region->touched);
-    }
+    spread_add_to_set(spread, size, region->start, region->touched);
+    region->first_touched = LESSER(region->first_touched, region->start + spread_lowest(spread));
     region->end_touched = GREATER(region->end_touched, region->start + spread->highest + size);
 }
 
@@ -112,16 +114,28 @@ void access_note(Worker *worker, const AccessSite *site, Place place, Region *re
         note_views(worker, site, place, region, spread);
 }
 
+ALWAYS_INLINE bool is_journaled(const Region *region, const Access *access, const Runs *runs)
+{
+    if (!region->block)
+        return false;
+    Journal *journal = &region->block->journal;
+    journal_note(journal, runs);
+    return journal->is_open && journal_add(journal, access, runs->spread);
+}
+
 static void check_read(Worker *worker, const AccessSite *site, Place place, const Region *region,
                        const Spread *spread, const Knowledge *issued)
 {
     Access access;
     access_describe(&access, worker, site, place, region);
     access.issued = issued;
+    Runs runs = runs_of(spread, site->size);
+    if (is_journaled(region, &access, &runs))
+        return;
     uint64_t start = region->shadow_offset + region->start;
-    FOR_EACH_RUN(run, spread, site->size) {
+    for (Run run; runs_next(&runs, &run);) {
         run.offset += start;
-        race_read(&access, run);
+        race_log(&access, run);
     }
 }
 
@@ -173,29 +187,36 @@ const Op *access_check_deferred(Registers *registers, const Op *op)
 
 // Moving data
 
+// The race check makes the store itself. False if it is left to the caller.
+ALWAYS_INLINE bool store_checked(Worker *worker, const AccessSite *site, Place place,
+                                 const Region *region, const Spread *spread, const uint8_t *values,
+                                 const Knowledge *issued)
+{
+    Access access;
+    access_describe(&access, worker, site, place, region);
+    access.issued = issued;
+    Runs runs = runs_of(spread, site->size);
+    if (is_journaled(region, &access, &runs))
+        return false;
+    uint64_t start = region->shadow_offset + region->start;
+    for (Run run; runs_next(&runs, &run);) {
+        run.offset += start;
+        race_write(&access, run, values, region->bytes - start);
+    }
+    return true;
+}
+
 void access_store(Worker *worker, const AccessSite *site, Place place, Region *region,
                   const Spread *spread, const uint8_t *values, const Knowledge *issued)
 {
     unsigned size = site->size;
-    bool is_defined = region_is_defined(region, spread, size);
+    if (!region_is_defined(region, spread, size))
+        definedness_mark(region, spread, size);
     worker_count_change(worker, !region->block);
     if (region->is_noted)
         access_note(worker, site, place, region, spread);
-    Access access;
-    if (region->shadow) {
-        access_describe(&access, worker, site, place, region);
-        access.issued = issued;
-    }
-    uint64_t start = region->shadow_offset + region->start;
-    FOR_EACH_RUN(run, spread, size) {
-        if (!is_defined)
-            definedness_mark(region, run, size);
-        if (region->shadow)
-            race_write(&access, (Run){run.offset + start, run.lanes, run.stride}, values,
-                       region->bytes - start);
-        else
-            run_store(run, size, values, region->bytes);
-    }
+    if (!region->shadow || !store_checked(worker, site, place, region, spread, values, issued))
+        spread_write(spread, size, values, region->bytes);
 }
 
 static void read_region(Worker *worker, const Request *request, Region *region,
@@ -205,9 +226,7 @@ static void read_region(Worker *worker, const Request *request, Region *region,
     unsigned size = request->site->size;
     if (access_is_watched(region, worker->block->phase.reads))
         access_watch_read(worker, request->site, request->place, region, spread, request->issued);
-    FOR_EACH_LANE(lane, spread->lanes)
-        copy_value(parcel->values + (size_t)lane * size, region->bytes + spread->offsets[lane],
-                   size);
+    spread_read(spread, size, region->bytes, parcel->values);
     if (!definedness_holds(region, spread, size))
         definedness_read(worker, request, region, spread, parcel);
 }

@@ -83,15 +83,6 @@ static AccessSite *decode_data_site(Decoder *decoder, Op *op, const PtxOperand *
     return site;
 }
 
-static bool steers(const Decoder *decoder, const AccessSite *site)
-{
-    for (const Operand *result = site->data; result < site->data + site->element_count; result++)
-        if (result->source->is_written && result->source->kind == PTX_OPERAND_REGISTER &&
-            decoder->code->steers[result->source->index])
-            return true;
-    return false;
-}
-
 static void describe_strength(Decoder *decoder, const PtxInstruction *instruction, AccessSite *site)
 {
     bool has_both = ptx_has(instruction, PTX_MOD_ACQ_REL), reads = site->data->source->is_written;
@@ -106,8 +97,7 @@ static void describe_strength(Decoder *decoder, const PtxInstruction *instructio
     site->record.strength = STRONG_IN_BLOCK + site->signal.scope;
     site->record.is_volatile = ptx_has(instruction, PTX_MOD_VOLATILE);
     site->record.observes = site->signal.is_heeded;
-    site->is_poll = steers(decoder, site);
-    decoder->program->may_wait |= site->is_poll;
+    site->is_poll = is_poll(decoder->code, instruction);
 }
 
 static void excuse_load(Decoder *decoder, AccessSite *site)
@@ -130,6 +120,13 @@ static bool is_surely_local(const Decoder *decoder, const AccessSite *site)
             variable_is_in_frame(origin->variable));
 }
 
+// One worker runs all threads that reach shared memory, so a strong access to it needs no lock. It
+// needs no more than its record either, if it passes on no order and nobody waits through it.
+static bool moves_like_plain(const Program *program, const AccessSite *site)
+{
+    return site->space == PTX_SPACE_SHARED && !program->synchronizes && !program->may_wait;
+}
+
 static Handler *choose_load_or_store(Decoder *decoder, Op *op, const PtxInstruction *instruction)
 {
     bool writes = instruction->opcode == PTX_ST;
@@ -143,9 +140,11 @@ static Handler *choose_load_or_store(Decoder *decoder, Op *op, const PtxInstruct
     }
     if (is_surely_local(decoder, site))
         return writes ? local_store : local_load;
+    if (writes && (site->space == PTX_SPACE_SHARED || site->space == PTX_SPACE_GENERIC))
+        decoder->program->store_sizes |= site->size;
     if (is_strong(instruction)) {
         describe_strength(decoder, instruction, site);
-        return strong_access;
+        return moves_like_plain(decoder->program, site) ? load_store_choose(site) : strong_access;
     }
     if (!writes)
         excuse_load(decoder, site);

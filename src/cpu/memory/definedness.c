@@ -2,13 +2,48 @@
 // byte, so a byte that is defined in part counts as defined there.
 #include "cpu/memory/definedness.h"
 
-void definedness_mark(Region *region, Run run, unsigned size)
+// Lanes with gaps between them go into the set as many at a time as 64 bits cover.
+static void add_with_gaps(Run run, unsigned size, ByteSet *set)
+{
+    uint64_t bits = 0;
+    unsigned shift = 0;
+    for (unsigned left = lane_count(run.lanes); left--;) {
+        bits |= low_bits(size) << shift;
+        shift += run.stride;
+        if (!left || shift + size > 64) {
+            byte_set_add_bits(set, run.offset, bits);
+            run.offset += shift;
+            bits = shift = 0;
+        }
+    }
+}
+
+void spread_add_to_set(const Spread *spread, unsigned size, uint64_t start, ByteSet *set)
+{
+    FOR_EACH_RUN(run, spread, size) {
+        run.offset += start;
+        if (run.stride > size)
+            add_with_gaps(run, size, set);
+        else
+            byte_set_add(set, run.offset, run.stride ? lane_count(run.lanes) * size : size);
+    }
+}
+
+void definedness_mark(Region *region, const Spread *spread, unsigned size)
 {
     static const uint8_t zeroes[WARP_SIZE * LINE_BYTES]; // a bulk copy stores whole lines
     if (region->undefined)
-        run_store(run, size, zeroes, region->undefined);
+        spread_write(spread, size, zeroes, region->undefined);
     else
-        run_add_to_set(run, size, region->start, region->defined);
+        spread_add_to_set(spread, size, region->start, region->defined);
+}
+
+void definedness_mark_one(Region *region, uint32_t offset, unsigned size)
+{
+    if (region->undefined)
+        memset(region->undefined + offset, 0, size);
+    else
+        byte_set_add(region->defined, region->start + offset, size);
 }
 
 // Arrays tend to be filled before they are read, so one look at each byte serves all later loads.
@@ -30,27 +65,18 @@ static bool is_defined_at(const Region *region, uint32_t offset, unsigned size)
     return byte_set_bits(region->defined, region->start + offset, size) == low_bits(size);
 }
 
-static bool is_range_defined(const Region *region, uint32_t offset, uint32_t length)
-{
-    if (!region->undefined)
-        return byte_set_has_all(region->defined, region->start + offset, length);
-    WordChunk bits = {0};
-    for (; length >= CHUNK_BYTES; offset += CHUNK_BYTES, length -= CHUNK_BYTES)
-        bits |= *(const WordChunk *)(region->undefined + offset);
-    return chunk_is_zero(bits) && (!length || is_defined_at(region, offset, length));
-}
-
 bool definedness_inspect(Region *region, const Spread *spread, unsigned size)
 {
     if (region->undefined) {
         if (!region->undefined[*region->defined_up_to])
             extend_defined_part(region);
-        if (region_is_defined(region, spread, size))
-            return true;
+        return region_is_defined(region, spread, size) ||
+               spread_is_zero(spread, size, region->undefined);
     }
     FOR_EACH_RUN(run, spread, size) {
         if (run.stride == size && lane_count(run.lanes) > 1) {
-            if (!is_range_defined(region, (uint32_t)run.offset, lane_count(run.lanes) * size))
+            if (!byte_set_has_all(region->defined, region->start + run.offset,
+                                  lane_count(run.lanes) * size))
                 return false;
             continue;
         }

@@ -3,17 +3,11 @@
 
 #include "cpu/memory/access.h"
 
-// Adds the bytes of a run whose offset counts from `start`.
-ALWAYS_INLINE void run_add_to_set(Run run, unsigned size, uint64_t start, ByteSet *set)
-{
-    unsigned count = run.stride ? lane_count(run.lanes) : 1;
-    if (run.stride <= size)
-        byte_set_add(set, start + run.offset, (uint64_t)count * size);
-    for (unsigned step = 0; run.stride > size && step < count; step++)
-        byte_set_add(set, start + run.offset + (uint64_t)step * run.stride, size);
-}
+// Adds the bytes of a spread whose offsets count from `start`.
+void spread_add_to_set(const Spread *spread, unsigned size, uint64_t start, ByteSet *set);
 
-void definedness_mark(Region *region, Run run, unsigned size);
+void definedness_mark(Region *region, const Spread *spread, unsigned size);
+void definedness_mark_one(Region *region, uint32_t offset, unsigned size);
 
 bool definedness_inspect(Region *region, const Spread *spread, unsigned size);
 

@@ -111,8 +111,7 @@ ALWAYS_INLINE void gather(const Registers *registers, const Op *op, const uint8_
     UNROLLED
     for (unsigned element = 0; element < count; element++)
         slots[element] = slot_data(registers, op->slots[element]);
-    if (spread->lanes == ALL_LANES && spread->offsets[0] == spread->highest &&
-        spread_joined(spread, 0) == ALL_LANES << 1) {
+    if (spread_is_even(spread, 0)) {
         uint8_t value[LARGEST_ACCESS];
         memcpy(value, bytes + spread->highest, (size_t)element_size * count);
         UNROLLED
@@ -123,7 +122,7 @@ ALWAYS_INLINE void gather(const Registers *registers, const Op *op, const uint8_
         return;
     }
     size_t size = (size_t)element_size * count;
-    if (spread->lanes == ALL_LANES && spread_joined(spread, (uint32_t)size) == ALL_LANES << 1) {
+    if (spread_is_even(spread, (uint32_t)size)) {
         uint8_t values[WARP_SIZE * LARGEST_ACCESS];
         memcpy(values, bytes + spread->offsets[0], WARP_SIZE * size);
         UNROLLED

@@ -19,11 +19,23 @@ static inline Elements elements_of(const AccessSite *site)
 void parcel_pack(Worker *worker, Parcel *parcel, Elements elements);
 void parcel_unpack(Worker *worker, const Parcel *parcel, Elements elements);
 
-static inline uint64_t parcel_element(const uint8_t *bytes, unsigned size, bool is_signed)
+// Each size has a type of its own, so that a loop over lanes can become vector code.
+ALWAYS_INLINE uint64_t parcel_element(const uint8_t *bytes, unsigned size, bool is_signed)
 {
-    uint64_t value = 0;
-    size = LESSER(size, sizeof value);
-    copy_value(&value, bytes, size);
-    unsigned spare = 64 - 8 * size;
-    return is_signed ? (uint64_t)((int64_t)(value << spare) >> spare) : value;
+    uint16_t half;
+    uint32_t word;
+    uint64_t wide;
+    switch (size) {
+    case sizeof *bytes:
+        return is_signed ? (uint64_t)(int8_t)*bytes : *bytes;
+    case sizeof half:
+        memcpy(&half, bytes, sizeof half);
+        return is_signed ? (uint64_t)(int16_t)half : half;
+    case sizeof word:
+        memcpy(&word, bytes, sizeof word);
+        return is_signed ? (uint64_t)(int32_t)word : word;
+    default:
+        memcpy(&wide, bytes, sizeof wide);
+        return wide;
+    }
 }

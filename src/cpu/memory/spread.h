@@ -107,6 +107,16 @@ ALWAYS_INLINE bool spread_fill_few(Spread *spread, const void *addresses, bool a
     return highest < span && !(low_parts & (size - 1));
 }
 
+ALWAYS_INLINE uint32_t spread_lowest(const Spread *spread)
+{
+    WordChunk inverted = {0};
+    UNROLLED
+    for (unsigned lane = 0; lane < WARP_SIZE; lane += CHUNK_WORDS)
+        inverted = chunk_greater(inverted, ~*(const WordChunk *)(spread->offsets + lane) &
+                                               word_chunk_of_mask(spread->lanes >> lane));
+    return ~chunk_greatest(inverted);
+}
+
 // The lanes whose offset is their predecessor's plus `stride`.
 ALWAYS_INLINE LaneMask spread_joined(const Spread *spread, uint32_t stride)
 {
@@ -121,6 +131,19 @@ ALWAYS_INLINE LaneMask spread_joined(const Spread *spread, uint32_t stride)
     }
     return joined & spread->lanes & spread->lanes << 1;
 }
+
+// Whether all lanes take part, each `stride` bytes after the one before.
+ALWAYS_INLINE bool spread_is_even(const Spread *spread, uint32_t stride)
+{
+    return spread->lanes == ALL_LANES && spread->offsets[1] - spread->offsets[0] == stride &&
+           spread_joined(spread, stride) == ALL_LANES << 1;
+}
+
+// Offsets count from `memory`, and lane n's value is at `values + n * size`. Of lanes that write to
+// one address, the last wins.
+void spread_read(const Spread *spread, unsigned size, const uint8_t *memory, uint8_t *values);
+void spread_write(const Spread *spread, unsigned size, const uint8_t *values, uint8_t *memory);
+bool spread_is_zero(const Spread *spread, unsigned size, const uint8_t *memory);
 
 // Cuts a spread into runs, all with the stride of its first two lanes if that is a small one.
 typedef struct {

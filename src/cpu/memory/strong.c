@@ -174,7 +174,7 @@ static bool move_values(Worker *worker, const Request *request, Step *step, Regi
             copy_value(step->old.values + (size_t)lane * site->size, region->bytes + offset,
                        site->size);
         if (!step->is_defined && site->record.writes)
-            definedness_mark(region, (Run){offset, lane_bit(lane), 0}, site->size);
+            definedness_mark_one(region, offset, site->size);
         offset += run.stride;
     }
     return has_changed;
@@ -268,6 +268,8 @@ static void visit_region(Worker *worker, const Request *request, Region *region,
     step->access = region->shadow && access_is_watched(region, phase_bits) ? &access : NULL;
     if (step->access)
         access_describe(&access, worker, site, request->place, region);
+    if (step->access && region->block && region->block->journal.is_open)
+        journal_close(&region->block->journal, &access);
     access.issued = request->issued;
     if (region->is_noted)
         access_note(worker, site, request->place, region, spread);
