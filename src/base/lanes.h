@@ -83,6 +83,34 @@ ALWAYS_INLINE LaneMask mask_of_wide_chunk(WideChunk truths)
 #endif
 }
 
+ALWAYS_INLINE LaneMask mask_of_words(const uint32_t *truths)
+{
+    LaneMask mask = 0;
+    UNROLLED
+    for (unsigned lane = 0; lane < WARP_SIZE; lane += CHUNK_WORDS)
+        mask |= mask_of_word_chunk(*(const WordChunk *)(truths + lane)) << lane;
+    return mask;
+}
+
+ALWAYS_INLINE LaneMask mask_of_wides(const uint64_t *truths)
+{
+    LaneMask mask = 0;
+    UNROLLED
+    for (unsigned lane = 0; lane < WARP_SIZE; lane += CHUNK_WIDES)
+        mask |= mask_of_wide_chunk(*(const WideChunk *)(truths + lane)) << lane;
+    return mask;
+}
+
+ALWAYS_INLINE LaneMask lanes_holding(const uint32_t *words, uint32_t value)
+{
+    LaneMask mask = 0;
+    UNROLLED
+    for (unsigned lane = 0; lane < WARP_SIZE; lane += CHUNK_WORDS)
+        mask |= mask_of_word_chunk((WordChunk)(*(const WordChunk *)(words + lane) == value))
+                << lane;
+    return mask;
+}
+
 // Writes the chunk that starts at `lane`, leaving the elements outside `lanes` as they are. With
 // AVX2 one shift brings each lane's bit to the top of its element, which is what a blend looks at.
 ALWAYS_INLINE void blend_word_chunk(uint32_t *to, unsigned lane, WordChunk values, LaneMask lanes)

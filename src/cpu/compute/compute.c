@@ -1,8 +1,6 @@
 // Chooses the handler of a computing instruction.
 #include "cpu/compute/compute.h"
 
-#include <fenv.h>
-
 #include "cpu/compute/convert.h"
 #include "cpu/compute/general.h"
 #include "cpu/compute/specialized.h"
@@ -17,15 +15,13 @@ static bool needs_host_rounding(PtxOpcode opcode, const Form *form)
 
 static Handler *choose_for_meaning(const OpDetail *detail, Plan *plan)
 {
-    static const int host_modes[] = {
-        [ROUND_TO_ZERO] = FE_TOWARDZERO, [ROUND_DOWN] = FE_DOWNWARD, [ROUND_UP] = FE_UPWARD};
     if (plan->result_count > MOST_RESULTS ||
         detail->operand_count > plan->result_count + MOST_INPUTS)
         return NULL;
     Form *form = &plan->meaning.form;
     bool host_rounds = needs_host_rounding(detail->instruction->opcode, form);
     if (host_rounds) {
-        plan->host_rounding = host_modes[form->rounding];
+        plan->host_rounding = form->rounding;
         form->rounding = ROUND_NEAREST;
     }
     Handler *specialized = specialized_handler(&plan->meaning, detail);

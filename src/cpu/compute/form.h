@@ -24,8 +24,11 @@ typedef struct {
 #define S16 {PTX_SIGNED, 16}
 #define S32 {PTX_SIGNED, 32}
 #define S64 {PTX_SIGNED, 64}
+#define E4M3 {PTX_FLOAT, 8, {4, 3}}
+#define E5M2 {PTX_FLOAT, 8, {5, 2}}
 #define F16 {PTX_FLOAT, 16, {5, 10}}
 #define BF16 {PTX_FLOAT, 16, {8, 7}}
+#define TF32 {PTX_FLOAT, 32, {8, 10}}
 #define F32 {PTX_FLOAT, 32, {8, 23}}
 #define F64 {PTX_FLOAT, 64, {11, 52}}
 // clang-format on

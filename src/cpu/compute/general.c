@@ -1,7 +1,7 @@
 // Runs computing instructions one lane at a time.
 #include "cpu/compute/general.h"
 
-#include <fenv.h>
+#include "cpu/compute/host_rounding.h"
 
 enum { MOST_MOVED_BITS = 512 };
 
@@ -49,9 +49,9 @@ const Op *run_lane_by_lane(Registers *registers, const Op *op)
 const Op *run_rounded(Registers *registers, const Op *op)
 {
     const Plan *plan = op->detail->extra;
-    fesetround(plan->host_rounding);
+    host_round(plan->host_rounding);
     const Op *next = plan->inner(registers, op);
-    fesetround(FE_TONEAREST);
+    host_round(ROUND_NEAREST);
     return next;
 }
 

@@ -8,7 +8,7 @@ typedef struct {
     Meaning meaning;
     unsigned result_count;
     Handler *inner; // what run_rounded calls
-    int host_rounding;
+    Rounding host_rounding;
 } Plan;
 
 enum { MOST_RESULTS = 2, MOST_INPUTS = 5 };

@@ -54,24 +54,6 @@ ALWAYS_INLINE uint64_t input_value(const void *data, const char *shape, unsigned
     }
 }
 
-ALWAYS_INLINE LaneMask mask_of_words(const uint32_t *truths)
-{
-    LaneMask mask = 0;
-    UNROLLED
-    for (unsigned lane = 0; lane < WARP_SIZE; lane += CHUNK_WORDS)
-        mask |= mask_of_word_chunk(*(const WordChunk *)(truths + lane)) << lane;
-    return mask;
-}
-
-ALWAYS_INLINE LaneMask mask_of_wides(const uint64_t *truths)
-{
-    LaneMask mask = 0;
-    UNROLLED
-    for (unsigned lane = 0; lane < WARP_SIZE; lane += CHUNK_WIDES)
-        mask |= mask_of_wide_chunk(*(const WideChunk *)(truths + lane)) << lane;
-    return mask;
-}
-
 ALWAYS_INLINE bool has_nan(const uint64_t *values)
 {
     typedef double DoubleChunk __attribute__((vector_size(CHUNK_BYTES), may_alias, aligned(4)));
