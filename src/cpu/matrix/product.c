@@ -1,8 +1,7 @@
 // Widens tiles to panels, and multiplies those.
 #include "cpu/matrix/product.h"
 
-#include <fenv.h>
-
+#include "cpu/compute/host_rounding.h"
 #include "cpu/matrix/matrix.h"
 #include "cpu/taint.h"
 
@@ -47,6 +46,17 @@ bool product_describe(Product *product, const PtxInstruction *instruction, PtxTy
     return product->depth <= 2 * elements_per_line(a);
 }
 
+typedef float Row __attribute__((vector_size(TILE_LINES * sizeof(float)), may_alias, aligned(4)));
+enum { ROWS_PER_REGISTER = WARP_SIZE / TILE_LINES };
+
+// The shuffles that processors are quick at: of whole halves, or the same within each half.
+#define LOW_HALVES(a, b) __builtin_shufflevector(a, b, 0, 1, 2, 3, 8, 9, 10, 11)
+#define HIGH_HALVES(a, b) __builtin_shufflevector(a, b, 4, 5, 6, 7, 12, 13, 14, 15)
+#define EVENS(a, b) __builtin_shufflevector(a, b, 0, 2, 8, 10, 4, 6, 12, 14)
+#define ODDS(a, b) __builtin_shufflevector(a, b, 1, 3, 9, 11, 5, 7, 13, 15)
+#define ZIP_LOW(a, b) __builtin_shufflevector(a, b, 0, 8, 1, 9, 4, 12, 5, 13)
+#define ZIP_HIGH(a, b) __builtin_shufflevector(a, b, 2, 10, 3, 11, 6, 14, 7, 15)
+
 // Panels
 
 // Bits above the element's own are ignored.
@@ -89,19 +99,21 @@ ALWAYS_INLINE void widen_lines(float *to, PtxType type, const uint32_t *words, u
 ALWAYS_INLINE void widen_tile(Panel *panel, PtxType type, unsigned bits, unsigned step,
                               const void *tile)
 {
-    typedef uint32_t Word __attribute__((may_alias));
-    const Word(*words)[LANES_PER_LINE] = tile;
-    uint32_t across[LANES_PER_LINE][TILE_LINES];
-    for (unsigned line = 0; line < TILE_LINES; line++) {
-        UNROLLED
-        for (unsigned word = 0; word < LANES_PER_LINE; word++)
-            across[word][line] = words[line][word];
-    }
+    const Row *pairs = tile; // of lines
+    Row lines[] = {LOW_HALVES(pairs[0], pairs[2]), HIGH_HALVES(pairs[0], pairs[2]),
+                   LOW_HALVES(pairs[1], pairs[3]), HIGH_HALVES(pairs[1], pairs[3])};
+    Row even[] = {EVENS(lines[0], lines[1]), EVENS(lines[2], lines[3])};
+    Row odd[] = {ODDS(lines[0], lines[1]), ODDS(lines[2], lines[3])};
+    union {
+        Row rows[LANES_PER_LINE];
+        uint32_t words[LANES_PER_LINE][TILE_LINES];
+    } across = {{EVENS(even[0], even[1]), EVENS(odd[0], odd[1]), ODDS(even[0], even[1]),
+                 ODDS(odd[0], odd[1])}};
     float(*to)[TILE_LINES] = &panel->singles[step * 8 * TILE_LINE_BYTES / bits];
     UNROLLED
     for (unsigned word = 0; word < LANES_PER_LINE; word++)
         for (unsigned shift = 0; shift < 32; shift += bits)
-            widen_lines(*to++, type, across[word], shift);
+            widen_lines(*to++, type, across.words[word], shift);
 }
 
 static void add_values(Panel *panel, PtxType type, unsigned step, const void *tile)
@@ -206,19 +218,24 @@ void sums_read(Worker *worker, Sums *restrict sums, const Operand *registers, Pt
     const void *first = slot_data(&worker->registers, registers[0].slot);
     const void *second =
         slot_data(&worker->registers, registers[registers_per_sums(type) - 1].slot);
-    const uint32_t *even = first, *odd = second;
-    for (size_t lane = 0; type == PTX_F16 && lane < WARP_SIZE; lane++) {
-        sums->words[2 * lane] = bits_of_f32(format_widen(FORMAT_F16, even[lane]));
-        sums->words[2 * lane + 1] = bits_of_f32(format_widen(FORMAT_F16, even[lane] >> 16));
-    }
-    for (size_t lane = 0; type == PTX_F64 && lane < WARP_SIZE; lane++) {
-        sums->wides[2 * lane] = ((const uint64_t *)first)[lane];
-        sums->wides[2 * lane + 1] = ((const uint64_t *)second)[lane];
-    }
-    if (type == PTX_F32 || type == PTX_S32) {
+    const uint32_t *halves = first;
+    if (type == PTX_F16) {
         for (size_t lane = 0; lane < WARP_SIZE; lane++) {
-            sums->words[2 * lane] = even[lane];
-            sums->words[2 * lane + 1] = odd[lane];
+            sums->words[2 * lane] = bits_of_f32(format_widen(FORMAT_F16, halves[lane]));
+            sums->words[2 * lane + 1] = bits_of_f32(format_widen(FORMAT_F16, halves[lane] >> 16));
+        }
+    } else if (type == PTX_F64) {
+        for (size_t lane = 0; lane < WARP_SIZE; lane++) {
+            sums->wides[2 * lane] = ((const uint64_t *)first)[lane];
+            sums->wides[2 * lane + 1] = ((const uint64_t *)second)[lane];
+        }
+    } else {
+        UNROLLED
+        for (size_t at = 0; at < ROWS_PER_REGISTER; at++) {
+            Row even = ((const Row *)first)[at], odd = ((const Row *)second)[at];
+            Row low = ZIP_LOW(even, odd), high = ZIP_HIGH(even, odd);
+            ((Row *)sums->words)[2 * at] = LOW_HALVES(low, high);
+            ((Row *)sums->words)[2 * at + 1] = HIGH_HALVES(low, high);
         }
     }
     sums->spoiled = 0;
@@ -248,32 +265,33 @@ ALWAYS_INLINE uint32_t narrow_to_half(uint32_t bits)
     return format_narrow(FORMAT_F16, f32_of_bits(bits), ROUND_NEAREST, false);
 }
 
-void sums_write(Worker *worker, const Sums *sums, const Operand *registers, PtxType type)
+void sums_write(Worker *worker, const Sums *restrict sums, const Operand *registers, PtxType type)
 {
-    for (size_t side = 0; side < registers_per_sums(type); side++) {
-        void *to = slot_data(&worker->registers, registers[side].slot);
-        uint32_t words[WARP_SIZE];
-        if (type == PTX_F64) {
-            for (size_t lane = 0; lane < WARP_SIZE; lane++)
-                ((uint64_t *)to)[lane] = sums->wides[2 * lane + side];
-            continue;
+    void *first = slot_data(&worker->registers, registers[0].slot);
+    void *second = slot_data(&worker->registers, registers[registers_per_sums(type) - 1].slot);
+    if (type == PTX_F16) {
+        for (size_t lane = 0; lane < WARP_SIZE; lane++)
+            ((uint32_t *)first)[lane] = narrow_to_half(sums->words[2 * lane]) |
+                                        narrow_to_half(sums->words[2 * lane + 1]) << 16;
+    } else if (type == PTX_F64) {
+        for (size_t lane = 0; lane < WARP_SIZE; lane++) {
+            ((uint64_t *)first)[lane] = sums->wides[2 * lane];
+            ((uint64_t *)second)[lane] = sums->wides[2 * lane + 1];
         }
-        if (type == PTX_F16)
-            for (size_t lane = 0; lane < WARP_SIZE; lane++)
-                words[lane] = narrow_to_half(sums->words[2 * lane]) |
-                              narrow_to_half(sums->words[2 * lane + 1]) << 16;
-        else
-            for (size_t lane = 0; lane < WARP_SIZE; lane++)
-                words[lane] = (uint32_t)(sums->wides[lane] >> 32 * side);
-        copy_words(to, words, ALL_LANES);
+    } else {
+        UNROLLED
+        for (size_t at = 0; at < ROWS_PER_REGISTER; at++) {
+            const Row *rows = (const Row *)sums->words + 2 * at;
+            Row low = LOW_HALVES(rows[0], rows[1]), high = HIGH_HALVES(rows[0], rows[1]);
+            ((Row *)first)[at] = EVENS(low, high);
+            ((Row *)second)[at] = ODDS(low, high);
+        }
     }
     if (sums->spoiled || worker->frame->tainted_slots)
         write_taints(worker, sums, registers, type);
 }
 
 // Products
-
-typedef float Row __attribute__((vector_size(TILE_LINES * sizeof(float)), may_alias));
 
 static void multiply_dense(float *products, unsigned depth, const Panel *a, const Panel *b)
 {
@@ -327,13 +345,16 @@ static void add_integers(const Product *product, Sums *restrict sums, const floa
 }
 
 // Not inlined, so that it stays between the changes of the rounding mode.
-static NEVER_INLINE void add_doubles(unsigned depth, Sums *sums, const Panel *a, const Panel *b)
+static NEVER_INLINE void add_doubles(unsigned depth, Sums *restrict sums, const Panel *a,
+                                     const Panel *b)
 {
-    for (unsigned k = 0; k < depth; k++)
-        for (unsigned cell = 0; cell < SUM_CELLS; cell++)
-            sums->wides[cell] =
-                bits_of_f64(fma(a->doubles[k][cell / TILE_LINES], b->doubles[k][cell % TILE_LINES],
-                                f64_of_bits(sums->wides[cell])));
+    for (unsigned k = 0; k < depth; k++) {
+        UNROLLED
+        for (unsigned row = 0; row < TILE_LINES; row++)
+            for (unsigned column = 0; column < TILE_LINES; column++)
+                sums->doubles[row][column] =
+                    fma(a->doubles[k][row], b->doubles[k][column], sums->doubles[row][column]);
+    }
 }
 
 static void spread_taints(Sums *sums, const Panel *a, const Panel *b)
@@ -349,19 +370,18 @@ static void spread_taints(Sums *sums, const Panel *a, const Panel *b)
 
 void product_add(const Product *product, Sums *sums, const Panel *a, const Panel *b)
 {
-    static const int modes[] = {[ROUND_NEAREST] = FE_TONEAREST,
-                                [ROUND_TO_ZERO] = FE_TOWARDZERO,
-                                [ROUND_DOWN] = FE_DOWNWARD,
-                                [ROUND_UP] = FE_UPWARD};
     if (a->spoiled | b->spoiled)
         spread_taints(sums, a, b);
     if (product->sum_type == PTX_F64) {
-        fesetround(modes[product->rounding]);
+        bool is_directed = product->rounding != ROUND_NEAREST;
+        if (is_directed)
+            host_round(product->rounding);
         add_doubles(product->depth, sums, a, b);
-        fesetround(FE_TONEAREST);
+        if (is_directed)
+            host_round(ROUND_NEAREST);
         return;
     }
-    _Alignas(Row) float products[SUM_CELLS];
+    _Alignas(sizeof(Row)) float products[SUM_CELLS];
     (product->is_sparse            ? multiply_sparse
      : product->counts_differences ? count_differences
                                    : multiply_dense)(products, product->depth, a, b);

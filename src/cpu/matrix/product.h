@@ -25,6 +25,7 @@ typedef struct {
     union {
         _Alignas(32) uint32_t words[SUM_CELLS];
         uint64_t wides[SUM_CELLS];
+        double doubles[TILE_LINES][TILE_LINES];
     };
     uint64_t spoiled; // cells
     Taint taints[SUM_CELLS];

@@ -81,46 +81,40 @@ typedef struct {
     bool transposes;
 } TileMove;
 
-static void request_lines(Worker *worker, const Op *op, Request *request)
+static bool load_tiles(Worker *worker, const TileMove *move, const Request *request)
 {
-    const TileMove *move = op->detail->extra;
-    request_prepare(request, worker, op->access, op->offset);
-    request->lanes = (LaneMask)low_bits(move->count * TILE_LINES);
-    matrix_order_lanes(worker);
-}
-
-static const Op *load_tiles(Registers *registers, const Op *op)
-{
-    Worker *worker = worker_of(registers);
-    const TileMove *move = op->detail->extra;
-    Request request;
     Parcel lines;
-    if (!matrix_has_whole_warp(worker, op))
-        return op;
-    request_lines(worker, op, &request);
-    if (!access_read(worker, &request, &lines))
-        return op;
+    if (!access_read(worker, request, &lines))
+        return false;
     matrix_order_lanes(worker);
     for (unsigned at = 0; at < move->count; at++)
         tile_to_register(worker, &move->registers[at], (Tile){&lines, TILE_LINE_BYTES, at},
                          move->transposes);
-    return op + 1;
+    return true;
 }
 
-static const Op *store_tiles(Registers *registers, const Op *op)
+static bool store_tiles(Worker *worker, const TileMove *move, const Request *request)
 {
-    Worker *worker = worker_of(registers);
-    const TileMove *move = op->detail->extra;
-    Request request;
     Parcel lines;
-    if (!matrix_has_whole_warp(worker, op))
-        return op;
-    request_lines(worker, op, &request);
     lines.tainted = 0;
     for (unsigned at = 0; at < move->count; at++)
         tile_from_register(worker, (Tile){&lines, TILE_LINE_BYTES, at}, &move->registers[at],
                            move->transposes);
-    return access_write(worker, &request, &lines) ? op + 1 : op;
+    return access_write(worker, request, &lines);
+}
+
+static const Op *move_tiles(Registers *registers, const Op *op)
+{
+    Worker *worker = worker_of(registers);
+    const TileMove *move = op->detail->extra;
+    if (!matrix_has_whole_warp(worker, op))
+        return op;
+    Request request;
+    request_prepare(&request, worker, op->access, op->offset);
+    request.lanes = (LaneMask)low_bits(move->count * TILE_LINES);
+    matrix_order_lanes(worker);
+    return (op->access->record.writes ? store_tiles : load_tiles)(worker, move, &request) ? op + 1
+                                                                                          : op;
 }
 
 static const Op *transpose_tile(Registers *registers, const Op *op)
@@ -148,5 +142,5 @@ Handler *choose_tile_move(Decoder *decoder, Op *op, OpInfo *info)
                      ptx_has(instruction, PTX_MOD_TRANS)};
     info->detail.extra = arena_copy(&decoder->program->arena, &move, sizeof move);
     decode_site(decoder, op, 0, instruction->spaces[0], TILE_LINE_BYTES, writes);
-    return writes ? store_tiles : load_tiles;
+    return move_tiles;
 }

@@ -12,13 +12,15 @@ typedef struct {
 } Part;
 
 typedef struct {
-    const Operand *registers, *stride; // the stride may be NULL
-    unsigned register_count;           // with .f16 factors more than the parts take: they repeat
+    const Operand *registers;
+    Slot stride;
+    unsigned register_count; // with .f16 factors more than the parts take: they repeat
     unsigned usual_stride, bits;
     unsigned lane_step; // elements from one lane of a line to the next
     unsigned part_count, registers_per_part;
     Part parts[MOST_PARTS];
     bool is_across; // memory has a line's elements a stride apart
+    uint32_t lane_strides[WARP_SIZE], lane_bits[WARP_SIZE]; // see place_lanes
 } Wmma;
 
 // A tile of 16-bit elements is accessed as it lies in memory, and transposed in registers.
@@ -27,19 +29,30 @@ static bool transposes(const Wmma *wmma)
     return wmma->is_across && wmma->bits == 16;
 }
 
+// Where each lane's elements are: in bits from the start of a part, and in strides times that.
+static void place_lanes(Wmma *wmma)
+{
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+        unsigned down = lane / LANES_PER_LINE, along = lane % LANES_PER_LINE * wmma->lane_step;
+        bool swaps = wmma->is_across && !transposes(wmma);
+        wmma->lane_strides[lane] = (swaps ? along : down) * wmma->bits;
+        wmma->lane_bits[lane] = (swaps ? down : along) * wmma->bits;
+    }
+}
+
 // For the lanes' elements of `part`, from their `skip`th on.
-static void request_part(Worker *worker, const Op *op, Request *request, Part part, unsigned skip)
+static void request_part(Worker *worker, const Op *op, Request *restrict request, Part part,
+                         unsigned skip)
 {
     const Wmma *wmma = op->detail->extra;
+    const int32_t *stride = slot_data(&worker->registers, wmma->stride);
+    uint32_t line = part.line * wmma->bits, element = (part.element + skip) * wmma->bits;
+    uint32_t strides = wmma->is_across ? element : line, bits = wmma->is_across ? line : element;
     request_prepare(request, worker, op->access, op->offset);
     for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
-        int64_t stride = wmma->stride ? (int32_t)operand_get(&worker->registers, wmma->stride, lane)
-                                      : (int32_t)wmma->usual_stride;
-        unsigned down = lane / LANES_PER_LINE, along = lane % LANES_PER_LINE * wmma->lane_step;
-        int64_t line = part.line + (transposes(wmma) ? along : down),
-                element = part.element + skip + (transposes(wmma) ? down : along);
-        int64_t index = wmma->is_across ? element * stride + line : line * stride + element;
-        request->addresses[lane] += (uint64_t)(index * wmma->bits / 8);
+        int64_t offset = (int64_t)stride[lane] * (int32_t)(strides + wmma->lane_strides[lane]) +
+                         (bits + wmma->lane_bits[lane]);
+        request->addresses[lane] += (uint64_t)(offset >> 3);
     }
 }
 
@@ -165,12 +178,17 @@ Handler *choose_wmma_access(Decoder *decoder, Op *op, OpInfo *info)
     *wmma = (Wmma){.registers = info->detail.operands + writes,
                    .register_count = instruction->operands[writes].count,
                    .bits = ptx_type(instruction->types[0])->bits};
-    if (instruction->operand_count > 2)
-        wmma->stride = &info->detail.operands[wmma->register_count + 1];
     bool is_sums = writes || ptx_has(instruction, PTX_MOD_C);
     if ((wmma->bits >= 64 && instruction->types[0] != PTX_F64) ||
         !(is_sums ? plan_sums : plan_factor)(wmma, instruction) || !wmma->part_count)
         return NULL;
+    const Operand *stride = &info->detail.operands[wmma->register_count + 1];
+    if (instruction->operand_count > 2 && stride->width != PTX_WIDTH_32)
+        return NULL;
+    wmma->stride = instruction->operand_count > 2
+                       ? stride->slot
+                       : slot_constant(decoder, PTX_WIDTH_32, wmma->usual_stride);
+    place_lanes(wmma);
     unsigned size = wmma->is_across && wmma->bits == 8
                         ? 1
                         : GREATER(wmma->bits, 32) / 8 * wmma->registers_per_part;
