@@ -28,6 +28,7 @@ Level texels_level(const Texels *texels, uint32_t number)
 Texture *texture_add(Texture texture)
 {
     static uint64_t next = FIRST_HANDLE;
+    texture.first_level = texels_level(&texture.texels, 0);
     for (unsigned tries = 0; tries < MOST_TEXTURES; tries++) {
         texture.handle = next++;
         Texture *record = textures[texture.handle % MOST_TEXTURES];

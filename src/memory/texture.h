@@ -54,6 +54,7 @@ typedef struct {
     uint64_t handle;
     bool is_surface;
     Texels texels;
+    Level first_level; // texture_add works it out
     Sampling sampling;
     const HostStack *created, *destroyed; // the second is NULL while it lives
     void *description;                    // the device layer's

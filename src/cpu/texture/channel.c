@@ -34,7 +34,7 @@ static float decode_srgb(uint32_t stored)
     return (float)(round(value * scale) / scale);
 }
 
-uint32_t channel_read(const Texture *texture, unsigned channel, uint32_t stored)
+ALWAYS_INLINE uint32_t value_of(const Texture *texture, unsigned channel, uint32_t stored)
 {
     TexelFormat format = texture->texels.format;
     if (format.class == TEXELS_FLOAT)
@@ -46,15 +46,15 @@ uint32_t channel_read(const Texture *texture, unsigned channel, uint32_t stored)
     return bits_of_f32(fmaxf((float)integer_of(format, stored) / (float)largest(format), -1));
 }
 
-double channel_term(const Texture *texture, unsigned channel, uint32_t stored)
+ALWAYS_INLINE double term_of(const Texture *texture, unsigned channel, uint32_t stored)
 {
     TexelFormat format = texture->texels.format;
     if (format.class == TEXELS_FLOAT || is_srgb(texture, channel))
-        return f32_of_bits(channel_read(texture, channel, stored));
+        return f32_of_bits(value_of(texture, channel, stored));
     return (double)integer_of(format, stored);
 }
 
-uint32_t channel_of_mean(const Texture *texture, unsigned channel, double mean)
+ALWAYS_INLINE uint32_t value_of_mean(const Texture *texture, unsigned channel, double mean)
 {
     TexelFormat format = texture->texels.format;
     if (is_half(format) || is_srgb(texture, channel)) {
@@ -68,6 +68,48 @@ uint32_t channel_of_mean(const Texture *texture, unsigned channel, double mean)
         return (uint32_t)(int64_t)mean;
     double unit = (double)largest((TexelFormat){format.class, 1, 2});
     return bits_of_f32((float)fmax(floor(mean * unit / (double)largest(format) + 0.5) / unit, -1));
+}
+
+// Plain floats need so little that a loop over all lanes is vector code.
+#define FOR_EACH_TEXEL(lane, texture, lanes, statement)       \
+    do {                                                      \
+        TexelFormat format = (texture)->texels.format;        \
+        if (format.class == TEXELS_FLOAT && !is_half(format)) \
+            for (unsigned lane = 0; lane < WARP_SIZE; lane++) \
+                statement;                                    \
+        else                                                  \
+            FOR_EACH_LANE(lane, lanes)                        \
+                statement;                                    \
+    } while (0)
+
+void channel_read(const Texture *texture, unsigned channel, LaneMask lanes, const uint32_t *stored,
+                  uint32_t *results)
+{
+    uint32_t values[WARP_SIZE];
+    FOR_EACH_TEXEL(lane, texture, lanes, values[lane] = value_of(texture, channel, stored[lane]));
+    copy_words(results, values, lanes);
+}
+
+void channel_add(const Texture *texture, unsigned channel, LaneMask lanes, const uint32_t *stored,
+                 const uint32_t *weights, double *sums)
+{
+    union {
+        double values[WARP_SIZE];
+        uint64_t bits[WARP_SIZE];
+    } added;
+    FOR_EACH_TEXEL(lane, texture, lanes,
+                   added.values[lane] = sums[lane] + (int32_t)weights[lane] *
+                                                         term_of(texture, channel, stored[lane]));
+    copy_wides((uint64_t *)sums, added.bits, lanes);
+}
+
+void channel_read_sums(const Texture *texture, unsigned channel, LaneMask lanes, const double *sums,
+                       uint32_t *results)
+{
+    uint32_t values[WARP_SIZE];
+    FOR_EACH_TEXEL(lane, texture, lanes,
+                   values[lane] = value_of_mean(texture, channel, sums[lane] / WHOLE_WEIGHT));
+    copy_words(results, values, lanes);
 }
 
 uint32_t channel_of_border(const Texture *texture, unsigned channel)

@@ -12,7 +12,7 @@ void lookup_request(Request *request, const Worker *worker, const Op *op, unsign
     request->place = place_of(worker->frame, op);
     request->lanes = 0;
     request->issued = NULL;
-    memset(request->addresses, 0, sizeof request->addresses);
+    copy_wides(request->addresses, (const uint64_t[WARP_SIZE]){0}, ALL_LANES);
 }
 
 Finding *lookup_fail(Worker *worker, const Op *op, unsigned lane, FindingKind kind,
@@ -53,6 +53,15 @@ static void report_bad_handle(Worker *worker, const Op *op, unsigned lane, uint6
     witness_submit(&worker->witness, finding);
 }
 
+static LaneMask lanes_naming(const Registers *registers, const Lookup *lookup, uint64_t handle)
+{
+    const uint64_t *handles = slot_data(registers, lookup->handle->slot);
+    uint64_t matches[WARP_SIZE];
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+        matches[lane] = -(uint64_t)(handles[lane] == handle);
+    return mask_of_wides(matches);
+}
+
 static const Op *look_up(Registers *registers, const Op *op)
 {
     Worker *worker = worker_of(registers);
@@ -60,10 +69,7 @@ static const Op *look_up(Registers *registers, const Op *op)
     LaneMask active = registers->active, left = active;
     for (bool is_fine = true; left && is_fine; left &= ~registers->active) {
         uint64_t handle = operand_get(registers, lookup->handle, first_lane(left));
-        registers->active = 0;
-        FOR_EACH_LANE(lane, left)
-            if (operand_get(registers, lookup->handle, lane) == handle)
-                registers->active |= lane_bit(lane);
+        registers->active = left & lanes_naming(registers, lookup, handle);
         const Texture *texture = texture_find(handle);
         if (!texture || texture->destroyed || texture->is_surface != lookup->needs_surface) {
             report_bad_handle(worker, op, first_lane(left), handle);
@@ -209,6 +215,12 @@ static bool read_fetch(Lookup *lookup, const OpDetail *detail)
         lookup->offsets = offsets.first;
         next++;
     }
+    for (uint32_t at = 0; at < detail->operand_count; at++) {
+        const Operand *operand = &detail->operands[at];
+        if (operand->width != PTX_WIDTH_32 && operand != lookup->handle &&
+            operand != lookup->is_resident)
+            return false;
+    }
     unsigned size = lookup->data.count * lookup->data.element_size;
     return next == instruction->operand_count &&
            (size == 16 || (size == 8 && lookup->serve == serve_fetch));
@@ -283,7 +295,7 @@ Handler *choose_texture(Decoder *decoder, Op *op, OpInfo *info)
 {
     Lookup lookup = {0};
     if (!read_lookup(&lookup, &info->detail) || !lookup.handle ||
-        lookup.handle->source->kind == PTX_OPERAND_VARIABLE)
+        lookup.handle->source->kind == PTX_OPERAND_VARIABLE || lookup.handle->width != PTX_WIDTH_64)
         return NULL;
     if (lookup.serve != serve_query)
         add_sites(decoder, op, &lookup);

@@ -1,176 +1,216 @@
-// tex and tld4: reads each lane's texels through the checks, and blends or gathers them.
+// tex and tld4: reads a warp's texels through the checks, and blends or gathers them.
 #include "cpu/compute/formats.h"
-#include "cpu/texture/channel.h"
+#include "cpu/taint.h"
 #include "cpu/texture/taps.h"
 
 enum { CHANNELS = 4 };
 
-// What one lane reads.
+// One lookup by a warp. Each lane gets four values: its channels, or one channel of four texels.
 typedef struct {
-    Taps taps;
-    uint32_t stored[MOST_TAPS][CHANNELS];
-    uint8_t undefined[MOST_TAPS]; // a bit for each channel
-    Taint taint;                  // of one of those
-} Reading;
-
-static double number_in(const Registers *registers, const Operand *operand, unsigned lane,
-                        bool is_whole)
-{
-    uint32_t bits = (uint32_t)operand_get(registers, operand, lane);
-    return is_whole ? (double)(int32_t)bits : f32_of_bits(bits);
-}
-
-static Query query_of(const Registers *registers, const Lookup *lookup, unsigned lane)
-{
-    Query query = {lookup->geometry, lookup->has_whole_coordinates, .has_level = lookup->level,
-                   .has_slopes = lookup->slopes[0]};
-    for (unsigned axis = 0; axis < lookup->geometry.dimensions; axis++) {
-        query.coordinates[axis] =
-            number_in(registers, lookup->coordinates + axis, lane, query.is_whole);
-        if (lookup->offsets)
-            query.offsets[axis] = (int32_t)operand_get(registers, lookup->offsets + axis, lane);
-        for (unsigned at = 0; query.has_slopes && at < 2; at++)
-            query.slopes[at][axis] =
-                (float)number_in(registers, lookup->slopes[at] + axis, lane, false);
-    }
-    if (lookup->layer)
-        query.layer = (uint32_t)operand_get(registers, lookup->layer, lane);
-    if (lookup->level)
-        query.level = (float)number_in(registers, lookup->level, lane, false);
-    return query;
-}
-
-static void take_texel(Reading *reading, unsigned tap, const Texture *texture, const Parcel *parcel,
-                       unsigned lane)
-{
-    TexelFormat format = texture->texels.format;
-    bool is_border = reading->taps.addresses[tap] == ON_BORDER;
-    reading->undefined[tap] = 0;
-    for (unsigned channel = 0; channel < format.channels; channel++) {
-        size_t at = ((size_t)lane * format.channels + channel) * format.channel_size;
-        reading->stored[tap][channel] =
-            is_border ? channel_of_border(texture, channel)
-                      : (uint32_t)parcel_element(parcel->values + at, format.channel_size, false);
-        if (!is_border && parcel->tainted & lane_bit(lane) &&
-            parcel_element(parcel->undefined + at, format.channel_size, false)) {
-            reading->undefined[tap] |= 1 << channel;
-            reading->taint = parcel->taints[lane];
-        }
-    }
-}
-
-// One access serves the same tap of all lanes.
-static bool read_taps(Worker *worker, const Op *op, const Texture *texture, Reading *readings)
-{
+    Worker *worker;
+    const Texture *texture;
     Request request;
-    Parcel parcel;
-    lookup_request(&request, worker, op, texel_size(texture->texels.format));
-    LaneMask lanes = worker->registers.active;
-    for (unsigned tap = 0; lanes; tap++) {
-        request.lanes = 0;
-        FOR_EACH_LANE(lane, lanes) {
-            request.addresses[lane] = readings[lane].taps.addresses[tap];
-            request.lanes |= request.addresses[lane] == ON_BORDER ? 0 : lane_bit(lane);
+    Parcel texels; // of the last tap
+    uint32_t values[CHANNELS][WARP_SIZE];
+    LaneMask undefined[CHANNELS];
+    Taint taints[WARP_SIZE];
+
+    LaneMask blended; // the lanes that have sums instead of values so far
+    double sums[CHANNELS][WARP_SIZE];
+
+    unsigned gathered_channel, gathered_count;
+} Fetch;
+
+static const void *register_of(const Registers *registers, const Operand *operand, unsigned nth)
+{
+    return operand ? slot_data(registers, operand[nth].slot) : NULL;
+}
+
+static void read_query(Query *restrict query, const Registers *registers, const Lookup *lookup)
+{
+    query->geometry = lookup->geometry;
+    query->lanes = registers->active;
+    query->is_whole = lookup->has_whole_coordinates;
+    query->layers = register_of(registers, lookup->layer, 0);
+    query->levels = register_of(registers, lookup->level, 0);
+    query->offsets[1] = NULL;
+    for (unsigned axis = 0; axis < lookup->geometry.dimensions; axis++) {
+        const uint32_t *bits = register_of(registers, lookup->coordinates, axis);
+        if (query->is_whole)
+            for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+                query->coordinates[axis][lane] = (int32_t)bits[lane];
+        else
+            for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+                query->coordinates[axis][lane] = f32_of_bits(bits[lane]);
+        query->offsets[axis] = register_of(registers, lookup->offsets, axis);
+        for (unsigned at = 0; at < 2; at++)
+            query->slopes[at][axis] = register_of(registers, lookup->slopes[at], axis);
+    }
+}
+
+// Reading texels
+
+static bool read_texels(Fetch *fetch, const Tap *tap)
+{
+    fetch->request.lanes = tap->lanes & ~tap->on_border;
+    copy_wides(fetch->request.addresses, tap->addresses, ALL_LANES);
+    return access_read(fetch->worker, &fetch->request, &fetch->texels);
+}
+
+ALWAYS_INLINE void extract(uint32_t *restrict stored, const uint8_t *bytes, size_t stride,
+                           unsigned size)
+{
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+        stored[lane] = (uint32_t)parcel_element(bytes + lane * stride, size, false);
+}
+
+// One channel of the tap's texels, as memory holds it. It goes into value number `value`.
+static void take_channel(Fetch *fetch, const Tap *tap, unsigned channel, unsigned value,
+                         uint32_t *stored)
+{
+    TexelFormat format = fetch->texture->texels.format;
+    const Parcel *texels = &fetch->texels;
+    size_t size = format.channel_size, stride = texel_size(format), start = channel * size;
+    if (size == sizeof(uint32_t) && stride == size)
+        copy_words(stored, (const uint32_t *)texels->values, ALL_LANES);
+    else if (size == sizeof(uint32_t))
+        extract(stored, texels->values + start, stride, sizeof(uint32_t));
+    else if (size == sizeof(uint16_t))
+        extract(stored, texels->values + start, stride, sizeof(uint16_t));
+    else
+        extract(stored, texels->values + start, stride, sizeof(uint8_t));
+    FOR_EACH_LANE(lane, tap->on_border)
+        stored[lane] = channel_of_border(fetch->texture, channel);
+    FOR_EACH_LANE(lane, texels->tainted) {
+        if (parcel_element(texels->undefined + lane * stride + start, format.channel_size, false)) {
+            fetch->undefined[value] |= lane_bit(lane);
+            fetch->taints[lane] = texels->taints[lane];
         }
-        if (!access_read(worker, &request, &parcel))
-            return false;
-        LaneMask later = 0;
-        FOR_EACH_LANE(lane, lanes) {
-            take_texel(&readings[lane], tap, texture, &parcel, lane);
-            later |= tap + 1 < readings[lane].taps.count ? lane_bit(lane) : 0;
-        }
-        lanes = later;
+    }
+}
+
+// A texel that has all the weight is not filtered.
+static bool blend_tap(const Tap *tap, void *argument)
+{
+    Fetch *fetch = argument;
+    if (!read_texels(fetch, tap))
+        return false;
+    LaneMask whole = tap->lanes & lanes_holding(tap->weights, WHOLE_WEIGHT);
+    LaneMask partial = tap->lanes & ~whole;
+    for (unsigned channel = 0; channel < fetch->texture->texels.format.channels; channel++) {
+        uint32_t stored[WARP_SIZE];
+        take_channel(fetch, tap, channel, channel, stored);
+        if (whole)
+            channel_read(fetch->texture, channel, whole, stored, fetch->values[channel]);
+        if (partial && !fetch->blended)
+            memset(fetch->sums[channel], 0, sizeof fetch->sums[channel]);
+        if (partial)
+            channel_add(fetch->texture, channel, partial, stored, tap->weights,
+                        fetch->sums[channel]);
+    }
+    fetch->blended |= partial;
+    return true;
+}
+
+static bool gather_tap(const Tap *tap, void *argument)
+{
+    Fetch *fetch = argument;
+    unsigned channel = fetch->gathered_channel, value = fetch->gathered_count++;
+    if (!read_texels(fetch, tap))
+        return false;
+    if (channel < fetch->texture->texels.format.channels) {
+        uint32_t stored[WARP_SIZE];
+        take_channel(fetch, tap, channel, value, stored);
+        channel_read(fetch->texture, channel, tap->lanes, stored, fetch->values[value]);
     }
     return true;
 }
 
-// One of the four values that a lane gets.
-typedef struct {
-    uint32_t bits;
-    bool is_undefined;
-} Result;
+// Results
 
-static Result pick(const Texture *texture, const Reading *reading, unsigned tap, unsigned channel)
-{
-    if (channel >= texture->texels.format.channels)
-        return (Result){0};
-    return (Result){channel_read(texture, channel, reading->stored[tap][channel]),
-                    reading->undefined[tap] >> channel & 1};
-}
-
-static Result blend(const Texture *texture, const Reading *reading, unsigned channel)
-{
-    if (reading->taps.count == 1 || channel >= texture->texels.format.channels)
-        return pick(texture, reading, 0, channel);
-    double sum = 0;
-    unsigned undefined = 0;
-    for (unsigned tap = 0; tap < reading->taps.count; tap++) {
-        sum += reading->taps.weights[tap] *
-               channel_term(texture, channel, reading->stored[tap][channel]);
-        undefined |= reading->undefined[tap];
-    }
-    return (Result){channel_of_mean(texture, channel, sum / WHOLE_WEIGHT),
-                    undefined >> channel & 1};
-}
-
-// Results of half the size are .f16.
-static void put_results(Parcel *parcel, unsigned lane, size_t size, const Result results[CHANNELS],
-                        const Reading *reading)
+// Halves take a register each, or one for two.
+static void narrow_values(Fetch *fetch, unsigned per_register)
 {
     for (unsigned at = 0; at < CHANNELS; at++) {
-        size_t offset = ((size_t)lane * CHANNELS + at) * size;
-        uint32_t bits = results[at].bits, undefined = results[at].is_undefined ? UINT32_MAX : 0;
-        if (size == 2)
-            bits = format_narrow(FORMAT_F16, f32_of_bits(bits), ROUND_NEAREST, false);
-        copy_value(parcel->values + offset, &bits, size == 2 ? 2 : 4);
-        copy_value(parcel->undefined + offset, &undefined, size == 2 ? 2 : 4);
-        if (undefined) {
-            parcel->tainted |= lane_bit(lane);
-            parcel->taints[lane] = reading->taint;
+        uint32_t *to = fetch->values[at / per_register];
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+            uint32_t half = format_narrow(FORMAT_F16, f32_of_bits(fetch->values[at][lane]),
+                                          ROUND_NEAREST, false);
+            to[lane] = at % per_register ? to[lane] | half << 16 : half;
         }
     }
 }
 
-static unsigned gathered_channel(const Lookup *lookup)
+static void put_taints(Fetch *fetch, const Operand *result, const LaneMask *undefined,
+                       unsigned count, unsigned bits)
 {
-    PtxModifier choice = lookup->choice;
-    return choice == PTX_MOD_R ? 0 : choice == PTX_MOD_G ? 1 : choice == PTX_MOD_B ? 2 : 3;
+    FOR_EACH_LANE(lane, undefined[0] | undefined[count - 1]) {
+        uint64_t mask = 0;
+        for (unsigned at = 0; at < count; at++)
+            mask |= undefined[at] & lane_bit(lane) ? low_bits(bits) << at * bits : 0;
+        taint_set(fetch->worker, fetch->worker->frame, result, lane, mask, fetch->taints[lane]);
+    }
 }
 
-static bool serve(Worker *worker, const Op *op, const Lookup *lookup, const Texture *texture,
-                  bool gathers)
+static void put_results(Fetch *fetch, const Lookup *lookup)
 {
-    const Registers *registers = &worker->registers;
-    Reading readings[WARP_SIZE];
-    Level base = texels_level(&texture->texels, 0);
-    FOR_EACH_LANE(lane, registers->active) {
-        Query query = query_of(registers, lookup, lane);
-        (gathers ? taps_of_gather : taps_of_fetch)(&readings[lane].taps, texture, &base, &query);
+    const Registers *registers = &fetch->worker->registers;
+    Elements data = lookup->data;
+    unsigned per_register = data.count == CHANNELS ? 1 : 2,
+             bits = 8 * data.element_size / per_register;
+    if (bits == 16)
+        narrow_values(fetch, per_register);
+    for (size_t at = 0; at < data.count; at++) {
+        copy_words(slot_data(registers, data.operands[at].slot), fetch->values[at],
+                   registers->active);
+        put_taints(fetch, &data.operands[at], &fetch->undefined[at * per_register], per_register,
+                   bits);
     }
-    if (!read_taps(worker, op, texture, readings))
-        return false;
-    Parcel parcel;
-    parcel.tainted = 0;
-    FOR_EACH_LANE(lane, registers->active) {
-        Result results[CHANNELS];
-        for (unsigned at = 0; at < CHANNELS; at++)
-            results[at] = gathers ? pick(texture, &readings[lane], at, gathered_channel(lookup))
-                                  : blend(texture, &readings[lane], at);
-        put_results(&parcel, lane, lookup->data.count * lookup->data.element_size / CHANNELS,
-                    results, &readings[lane]);
-        if (lookup->is_resident)
-            operand_set(registers, lookup->is_resident, lane, true);
+    if (lookup->is_resident)
+        copy_predicate(slot_data(registers, lookup->is_resident->slot), ALL_LANES,
+                       registers->active);
+}
+
+static void start_fetch(Fetch *fetch, Worker *worker, const Op *op, const Texture *texture)
+{
+    fetch->worker = worker;
+    fetch->texture = texture;
+    fetch->blended = 0;
+    for (unsigned at = 0; at < CHANNELS; at++) {
+        copy_words(fetch->values[at], (const uint32_t[WARP_SIZE]){0}, ALL_LANES);
+        fetch->undefined[at] = 0;
     }
-    parcel_unpack(worker, &parcel, lookup->data);
-    return true;
+    lookup_request(&fetch->request, worker, op, texel_size(texture->texels.format));
 }
 
 bool serve_fetch(Worker *worker, const Op *op, const Lookup *lookup, const Texture *texture)
 {
-    return serve(worker, op, lookup, texture, false);
+    Fetch fetch;
+    Query query;
+    start_fetch(&fetch, worker, op, texture);
+    read_query(&query, &worker->registers, lookup);
+    if (!taps_of_fetch(texture, &query, blend_tap, &fetch))
+        return false;
+    for (unsigned at = 0; fetch.blended && at < texture->texels.format.channels; at++)
+        channel_read_sums(texture, at, fetch.blended, fetch.sums[at], fetch.values[at]);
+    put_results(&fetch, lookup);
+    return true;
 }
 
 bool serve_gather(Worker *worker, const Op *op, const Lookup *lookup, const Texture *texture)
 {
-    return serve(worker, op, lookup, texture, true);
+    Fetch fetch;
+    Query query;
+    start_fetch(&fetch, worker, op, texture);
+    read_query(&query, &worker->registers, lookup);
+    PtxModifier choice = lookup->choice;
+    fetch.gathered_channel = choice == PTX_MOD_R   ? 0
+                             : choice == PTX_MOD_G ? 1
+                             : choice == PTX_MOD_B ? 2
+                                                   : 3;
+    fetch.gathered_count = 0;
+    if (!taps_of_gather(texture, &query, gather_tap, &fetch))
+        return false;
+    put_results(&fetch, lookup);
+    return true;
 }

@@ -2,7 +2,7 @@
 // was measured: see tests/hardware/textures.py.
 #include "cpu/texture/taps.h"
 
-#include <math.h>
+#include "cpu/compute/formats.h"
 
 enum { FRACTION_BITS = 8, HALF_WEIGHT = WHOLE_WEIGHT / 2, LEAST_NORMALIZED_BITS = 21 };
 
@@ -10,11 +10,16 @@ enum { FRACTION_BITS = 8, HALF_WEIGHT = WHOLE_WEIGHT / 2, LEAST_NORMALIZED_BITS 
 typedef struct {
     const Texture *texture;
     const Query *query;
+    TapReader *read;
+    void *argument;
     Level level;
     AddressMode modes[3];
     bool crosses_seams;
     unsigned dimensions;
-    uint32_t slice; // the layer, or the face among all layers
+    uint32_t slices[WARP_SIZE]; // the layer, or the face among all layers
+    // By axis: the first of the texels around the position, and how far it is towards the next.
+    int64_t corners[3][WARP_SIZE];
+    uint32_t fractions[3][WARP_SIZE];
 } Surface;
 
 // Cubes
@@ -76,99 +81,165 @@ static int64_t bring_inside(int64_t index, int64_t size, AddressMode mode)
     return index < size ? index : period - 1 - index;
 }
 
-static void add_tap(Taps *taps, const Surface *surface, int64_t index[3], unsigned weight)
+// `sides` has a bit for each axis on which the texel is the one after the corner.
+static void find_one_texel(Tap *tap, const Surface *surface, unsigned sides, unsigned lane,
+                           const uint64_t steps[3])
 {
     const Level *level = &surface->level;
-    uint32_t slice = surface->slice;
-    if (surface->crosses_seams &&
-        ((uint64_t)index[0] >= level->size[0] || (uint64_t)index[1] >= level->size[1]))
+    uint32_t slice = surface->slices[lane];
+    int64_t index[3] = {0};
+    for (unsigned axis = 0; axis < surface->dimensions; axis++)
+        index[axis] = surface->corners[axis][lane] + (sides >> axis & 1);
+    if (surface->crosses_seams)
         cross_seam(index, &slice, level->size[0]);
-    uint64_t address = level->address + slice * level->slice_pitch;
+    tap->addresses[lane] = level->address + slice * level->slice_pitch;
+    for (unsigned axis = 0; axis < surface->dimensions; axis++) {
+        int64_t inside = bring_inside(index[axis], level->size[axis], surface->modes[axis]);
+        tap->on_border |= inside < 0 ? lane_bit(lane) : 0;
+        tap->addresses[lane] += (uint64_t)inside * steps[axis];
+    }
+}
+
+// Most texels are inside, and those are found for all lanes at once.
+static bool read_tap(Tap *restrict tap, const Surface *surface, unsigned sides)
+{
+    const Level *level = &surface->level;
     uint64_t steps[] = {texel_size(surface->texture->texels.format), level->pitch,
                         level->slice_pitch};
-    for (unsigned axis = 0; axis < surface->dimensions && address != ON_BORDER; axis++) {
-        int64_t inside = bring_inside(index[axis], level->size[axis], surface->modes[axis]);
-        address = inside < 0 ? ON_BORDER : address + (uint64_t)inside * steps[axis];
+    uint64_t outside[WARP_SIZE] = {0};
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+        tap->addresses[lane] = level->address + surface->slices[lane] * level->slice_pitch;
+    for (unsigned axis = 0; axis < surface->dimensions; axis++) {
+        int64_t side = sides >> axis & 1, last = level->size[axis] - 1;
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+            int64_t index = surface->corners[axis][lane] + side;
+            outside[lane] |= (uint64_t)(index | (last - index));
+            tap->addresses[lane] += (uint32_t)index * steps[axis];
+        }
     }
-    taps->addresses[taps->count] = address;
-    taps->weights[taps->count++] = (uint16_t)weight;
+    tap->on_border = 0;
+    FOR_EACH_LANE(lane, tap->lanes & mask_of_wides(outside))
+        find_one_texel(tap, surface, sides, lane, steps);
+    return surface->read(tap, surface->argument);
 }
 
 // In texels. A normalized coordinate is cut to fixed point before it is scaled.
-static double position_on(const Surface *surface, unsigned axis)
+static void find_positions(double *restrict positions, const Surface *surface, unsigned axis)
 {
     const Query *query = surface->query;
-    double value = query->coordinates[axis], size = surface->level.size[axis];
     // Every float this large is an even number, so the limit changes nothing that wraps.
-    value = isnan(value) ? 0 : LESSER(GREATER(value, -0x1p31), 0x1p31);
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+        double value = query->coordinates[axis][lane];
+        positions[lane] = isnan(value) ? 0 : LESSER(GREATER(value, -0x1p31), 0x1p31);
+    }
     if (!query->is_whole &&
         (surface->texture->sampling.has_normalized_coordinates || query->geometry.is_cube)) {
-        double scale = 1 << LEAST_NORMALIZED_BITS;
+        double scale = 1 << LEAST_NORMALIZED_BITS, size = surface->level.size[axis];
         while (scale < size * WHOLE_WEIGHT)
             scale *= 2;
-        value = floor(value * scale) / scale * size;
+        double unit = 1 / scale;
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+            positions[lane] = floor(positions[lane] * scale) * unit * size;
     }
-    return value + query->offsets[axis];
+    if (query->offsets[axis])
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+            positions[lane] += query->offsets[axis][lane];
 }
 
-// Where the first of the texels around the position is, with FRACTION_BITS of fraction.
-static int64_t corner_on(const Surface *surface, unsigned axis)
+// A whole number below 2^51, in a way that vector code has.
+ALWAYS_INLINE int64_t integer_of_whole(double whole)
 {
-    return (int64_t)floor(position_on(surface, axis) * WHOLE_WEIGHT + 0.5) - HALF_WEIGHT;
+    return (int64_t)(bits_of_f64(whole + 0x1.8p52) - bits_of_f64(0x1.8p52));
+}
+
+static void find_nearest(Surface *surface, unsigned axis)
+{
+    double positions[WARP_SIZE];
+    find_positions(positions, surface, axis);
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+        surface->corners[axis][lane] = integer_of_whole(floor(positions[lane]));
+}
+
+static void find_corners(Surface *surface, unsigned axis, bool clamps)
+{
+    double positions[WARP_SIZE];
+    find_positions(positions, surface, axis);
+    double least = clamps ? 0 : -INFINITY,
+           most = clamps ? surface->level.size[axis] - 1.0 : INFINITY;
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+        double place = floor(positions[lane] * WHOLE_WEIGHT + 0.5) / WHOLE_WEIGHT - 0.5;
+        place = GREATER(LESSER(place, most), least);
+        surface->corners[axis][lane] = integer_of_whole(floor(place));
+        surface->fractions[axis][lane] = (uint32_t)(int32_t)((place - floor(place)) * WHOLE_WEIGHT);
+    }
 }
 
 // Filtering
 
 // The part of `weight` that goes to the near (0) or the far (1) side. One of the two is rounded,
 // and the other gets the rest.
-static unsigned share(unsigned weight, unsigned fraction, unsigned side, unsigned rounded_side)
+ALWAYS_INLINE unsigned share(unsigned weight, unsigned fraction, unsigned side,
+                             unsigned rounded_side)
 {
     unsigned part = rounded_side ? fraction : WHOLE_WEIGHT - fraction;
     part = (weight * part + HALF_WEIGHT) >> FRACTION_BITS;
     return side == rounded_side ? part : weight - part;
 }
 
-static void add_filtered(Taps *taps, const Surface *surface, unsigned weight)
+static bool read_filtered(Surface *surface, LaneMask lanes, const uint32_t *weights)
 {
-    int64_t corner[3] = {0};
+    unsigned centered = 0; // the axes on which no lane lies between two texels
     for (unsigned axis = 0; axis < surface->dimensions; axis++) {
-        int64_t last = (int64_t)(surface->level.size[axis] - 1) * WHOLE_WEIGHT;
-        corner[axis] = corner_on(surface, axis);
-        if (surface->modes[axis] == ADDRESS_CLAMP && !surface->crosses_seams)
-            corner[axis] = GREATER(LESSER(corner[axis], last), 0);
+        find_corners(surface, axis,
+                     surface->modes[axis] == ADDRESS_CLAMP && !surface->crosses_seams);
+        centered |= (unsigned)!(lanes & ~lanes_holding(surface->fractions[axis], 0)) << axis;
     }
+    for (unsigned axis = surface->dimensions; axis < 3; axis++)
+        memset(surface->fractions[axis], 0, sizeof surface->fractions[axis]);
     for (unsigned sides = 0; sides < 1U << surface->dimensions; sides++) {
+        if (sides & centered)
+            continue;
         unsigned x = sides & 1, y = sides >> 1 & 1, z = sides >> 2;
-        unsigned part = share(weight, (uint8_t)corner[2], z, 1);
-        part = share(share(part, (uint8_t)corner[0], x, 1), (uint8_t)corner[1], y, x);
-        int64_t index[] = {(corner[0] >> FRACTION_BITS) + x, (corner[1] >> FRACTION_BITS) + y,
-                           (corner[2] >> FRACTION_BITS) + z};
-        if (part)
-            add_tap(taps, surface, index, part);
+        Tap tap;
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+            unsigned part = share(weights[lane], surface->fractions[2][lane], z, 1);
+            part = share(part, surface->fractions[0][lane], x, 1);
+            tap.weights[lane] = share(part, surface->fractions[1][lane], y, x);
+        }
+        tap.lanes = lanes & ~lanes_holding(tap.weights, 0);
+        if (tap.lanes && !read_tap(&tap, surface, sides))
+            return false;
     }
+    return true;
 }
 
-static void add_nearest(Taps *taps, const Surface *surface, unsigned weight)
+static bool read_level(Surface *surface, LaneMask lanes, const uint32_t *weights)
 {
-    int64_t index[3] = {0};
+    if (surface->texture->sampling.filters && !surface->query->is_whole)
+        return read_filtered(surface, lanes, weights);
     for (unsigned axis = 0; axis < surface->dimensions; axis++)
-        index[axis] = (int64_t)floor(position_on(surface, axis));
-    add_tap(taps, surface, index, weight);
+        find_nearest(surface, axis);
+    Tap tap;
+    tap.lanes = lanes;
+    copy_words(tap.weights, weights, ALL_LANES);
+    return read_tap(&tap, surface, 0);
 }
 
 // Levels
 
 // The GPU takes the longest of the two slopes and their diagonals, but only approximates lengths.
-static float level_of_slopes(const Level *base, const Query *query)
+static float level_of_slopes(const Level *base, const Query *query, unsigned lane)
 {
     double squares[4] = {0};
     for (unsigned axis = 0; axis < query->geometry.dimensions; axis++) {
         double size = base->size[axis];
         if (query->geometry.is_cube) {
-            const double *direction = query->coordinates;
+            double direction[] = {query->coordinates[0][lane], query->coordinates[1][lane],
+                                  query->coordinates[2][lane]};
             size = base->size[0] / (2 * along(direction, faces[face_towards(direction)][0]));
         }
-        double one = query->slopes[0][axis] * size, other = query->slopes[1][axis] * size;
+        double one = query->slopes[0][axis][lane] * size,
+               other = query->slopes[1][axis][lane] * size;
         squares[0] += one * one;
         squares[1] += other * other;
         squares[2] += (one + other) * (one + other) / 2;
@@ -178,16 +249,39 @@ static float level_of_slopes(const Level *base, const Query *query)
 }
 
 // With FRACTION_BITS of fraction.
-static unsigned choose_level(const Texture *texture, const Level *base, const Query *query)
+static unsigned choose_level(const Texture *texture, const Level *base, const Query *query,
+                             unsigned lane)
 {
     const Sampling *sampling = &texture->sampling;
-    float level = query->has_slopes ? level_of_slopes(base, query) : query->level;
-    level += query->has_level || query->has_slopes ? sampling->bias : 0;
+    float level = query->slopes[0][0] ? level_of_slopes(base, query, lane) + sampling->bias
+                  : query->levels     ? query->levels[lane] + sampling->bias
+                                      : 0;
     level = fminf(fmaxf(level, sampling->lowest_level), sampling->highest_level);
     level = fminf(fmaxf(level, 0), (float)(texture->texels.levels - 1));
     unsigned fixed = (unsigned)(level * WHOLE_WEIGHT);
     return sampling->blends_levels ? fixed : (fixed + HALF_WEIGHT) & -WHOLE_WEIGHT;
 }
+
+// Each level is read once, by the lanes that give it any weight.
+static bool read_levels(Surface *surface, LaneMask lanes, const uint32_t *levels)
+{
+    const Texels *texels = &surface->texture->texels;
+    for (uint32_t number = 0; number < texels->levels; number++) {
+        uint32_t weights[WARP_SIZE];
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+            int distance = abs((int)(levels[lane] - number * WHOLE_WEIGHT));
+            weights[lane] = (uint32_t)GREATER(WHOLE_WEIGHT - distance, 0);
+        }
+        LaneMask readers = lanes & ~lanes_holding(weights, 0);
+        if (readers && number)
+            surface->level = texels_level(texels, number);
+        if (readers && !read_level(surface, readers, weights))
+            return false;
+    }
+    return true;
+}
+
+// Lookups
 
 static AddressMode mode_on(const Texture *texture, const Query *query, unsigned axis)
 {
@@ -200,63 +294,98 @@ static AddressMode mode_on(const Texture *texture, const Query *query, unsigned 
     return may_repeat || mode == ADDRESS_BORDER ? mode : ADDRESS_CLAMP;
 }
 
-static Surface surface_of(const Texture *texture, const Level *base, Query *query)
+static void find_slices(Surface *surface, Query *query)
+{
+    uint32_t slices = query->geometry.is_cube ? CUBE_FACES : 1;
+    memset(surface->slices, 0, sizeof surface->slices);
+    if (query->layers) {
+        uint32_t last = GREATER(surface->level.size[2] / slices, 1) - 1;
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+            surface->slices[lane] = LESSER(query->layers[lane], last) * slices;
+    }
+    double(*coordinates)[WARP_SIZE] = query->coordinates;
+    FOR_EACH_LANE(lane, query->geometry.is_cube ? query->lanes : 0) {
+        double place[] = {coordinates[0][lane], coordinates[1][lane], coordinates[2][lane]};
+        surface->slices[lane] += project(place);
+        coordinates[0][lane] = place[0];
+        coordinates[1][lane] = place[1];
+    }
+}
+
+// In the first level.
+static void surface_init(Surface *surface, const Texture *texture, Query *query, TapReader *read,
+                         void *argument)
 {
     Geometry geometry = query->geometry;
-    Surface surface = {texture, query, *base, .dimensions = geometry.dimensions - geometry.is_cube};
+    surface->texture = texture;
+    surface->query = query;
+    surface->read = read;
+    surface->argument = argument;
+    surface->level = texture->first_level;
+    surface->dimensions = geometry.dimensions - geometry.is_cube;
     // A row is looked up as a plane, at y = 0, which only a border shows.
     if (geometry.dimensions == 1 && !geometry.is_layered &&
-        texture->sampling.modes[1] == ADDRESS_BORDER)
-        surface.dimensions = 2;
-    surface.crosses_seams =
+        texture->sampling.modes[1] == ADDRESS_BORDER) {
+        surface->dimensions = 2;
+        memset(query->coordinates[1], 0, sizeof query->coordinates[1]);
+    }
+    surface->crosses_seams =
         geometry.is_cube && texture->sampling.is_seamless && texture->sampling.filters;
-    for (unsigned axis = 0; axis < surface.dimensions; axis++)
-        surface.modes[axis] = mode_on(texture, query, axis);
-    uint32_t slices = geometry.is_cube ? CUBE_FACES : 1, layers = base->size[2] / slices;
-    surface.slice = LESSER(query->layer, GREATER(layers, 1) - 1) * slices;
-    if (geometry.is_cube)
-        surface.slice += project(query->coordinates);
-    return surface;
+    for (unsigned axis = 0; axis < surface->dimensions; axis++)
+        surface->modes[axis] = mode_on(texture, query, axis);
 }
 
 // Only tex1Dfetch reads a buffer, and it reads nothing else. Indices are never clamped.
-static bool finds_nothing(const Texture *texture, const Level *base, const Query *query)
+static LaneMask lanes_finding_nothing(const Surface *surface)
 {
+    const Query *query = surface->query;
+    const Texels *texels = &surface->texture->texels;
     Geometry geometry = query->geometry;
     bool wants_buffer = query->is_whole && geometry.dimensions == 1 && !geometry.is_layered;
-    if (wants_buffer != texture->texels.is_buffer || !texture->texels.size[0])
-        return true;
-    return query->is_whole && query->layer >= base->size[2];
+    if (wants_buffer != texels->is_buffer || !texels->size[0])
+        return query->lanes;
+    LaneMask lanes = 0;
+    FOR_EACH_LANE(lane, query->is_whole && query->layers ? query->lanes : 0)
+        lanes |= query->layers[lane] >= surface->level.size[2] ? lane_bit(lane) : 0;
+    return lanes;
 }
 
-void taps_of_fetch(Taps *taps, const Texture *texture, const Level *base, Query *query)
+static void weigh_evenly(Tap *tap, LaneMask lanes, uint32_t weight)
 {
-    if (finds_nothing(texture, base, query)) {
-        *taps = (Taps){1, {ON_BORDER}, {WHOLE_WEIGHT}};
-        return;
-    }
-    unsigned level = texture->texels.levels > 1 ? choose_level(texture, base, query) : 0;
-    unsigned weights[] = {WHOLE_WEIGHT - level % WHOLE_WEIGHT, level % WHOLE_WEIGHT};
-    Surface surface = surface_of(texture, base, query);
-    taps->count = 0;
-    for (unsigned at = 0; at < 2 && weights[at]; at++) {
-        if (level)
-            surface.level = texels_level(&texture->texels, level / WHOLE_WEIGHT + at);
-        if (texture->sampling.filters && !query->is_whole)
-            add_filtered(taps, &surface, weights[at]);
-        else
-            add_nearest(taps, &surface, weights[at]);
-    }
+    tap->lanes = lanes;
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+        tap->weights[lane] = weight;
 }
 
-void taps_of_gather(Taps *taps, const Texture *texture, const Level *base, Query *query)
+bool taps_of_fetch(const Texture *texture, Query *query, TapReader *read, void *argument)
 {
-    static const uint8_t order[][2] = {{0, 1}, {1, 1}, {1, 0}, {0, 0}};
-    Surface surface = surface_of(texture, base, query);
-    int64_t x = corner_on(&surface, 0) >> FRACTION_BITS,
-            y = corner_on(&surface, 1) >> FRACTION_BITS;
-    taps->count = 0;
-    for (size_t at = 0; at < COUNT_OF(order); at++)
-        add_tap(taps, &surface, (int64_t[]){x + order[at][0], y + order[at][1], 0},
-                WHOLE_WEIGHT / COUNT_OF(order));
+    Surface surface;
+    surface_init(&surface, texture, query, read, argument);
+    LaneMask lost = lanes_finding_nothing(&surface), lanes = query->lanes & ~lost;
+    if (lost) {
+        Tap tap = {.on_border = lost};
+        weigh_evenly(&tap, lost, WHOLE_WEIGHT);
+        read(&tap, argument);
+    }
+    uint32_t levels[WARP_SIZE] = {0};
+    FOR_EACH_LANE(lane, texture->texels.levels > 1 ? lanes : 0)
+        levels[lane] = choose_level(texture, &surface.level, query, lane);
+    find_slices(&surface, query);
+    return read_levels(&surface, lanes, levels);
+}
+
+bool taps_of_gather(const Texture *texture, Query *query, TapReader *read, void *argument)
+{
+    static const uint8_t sides[] = {2, 3, 1, 0};
+    Surface surface;
+    surface_init(&surface, texture, query, read, argument);
+    find_slices(&surface, query);
+    for (unsigned axis = 0; axis < surface.dimensions; axis++)
+        find_corners(&surface, axis, false);
+    Tap tap;
+    weigh_evenly(&tap, query->lanes, WHOLE_WEIGHT / COUNT_OF(sides));
+    for (size_t at = 0; at < COUNT_OF(sides); at++)
+        if (!read_tap(&tap, &surface, sides[at]))
+            return false;
+    return true;
 }

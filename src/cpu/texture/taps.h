@@ -1,30 +1,31 @@
 // Works out which texels a lookup reads, and their weights, with the arithmetic of a Hopper GPU.
 #pragma once
 
+#include "cpu/texture/channel.h"
 #include "cpu/texture/lookup.h"
 
-// What one lane asks for.
+// What a warp asks for. Lanes that take no part hold any values.
 typedef struct {
     Geometry geometry;
+    LaneMask lanes;
     bool is_whole; // the coordinates are indices
-    double coordinates[3];
-    int32_t offsets[3];
-    uint32_t layer;
-    float level;
-    bool has_level, has_slopes;
-    float slopes[2][3];
+    double coordinates[3][WARP_SIZE];
+    const int32_t *offsets[3]; // these are registers, or NULL
+    const uint32_t *layers;
+    const float *levels, *slopes[2][3];
 } Query;
 
-enum { WHOLE_WEIGHT = 256, MOST_TAPS = 16, ON_BORDER = 0 };
-
+// One texel for each of some lanes.
 typedef struct {
-    unsigned count;
-    uint64_t addresses[MOST_TAPS]; // or ON_BORDER
-    uint16_t weights[MOST_TAPS];   // none is 0, and they add up to WHOLE_WEIGHT
-} Taps;
+    LaneMask lanes, on_border;
+    uint64_t addresses[WARP_SIZE];
+    uint32_t weights[WARP_SIZE]; // none is 0, and a lane's add up to WHOLE_WEIGHT
+} Tap;
 
-// `base` is the texture's first level.
-void taps_of_fetch(Taps *taps, const Texture *texture, const Level *base, Query *query);
+// Returns false to hear of no more, and then so do the next two.
+typedef bool TapReader(const Tap *tap, void *argument);
+
+bool taps_of_fetch(const Texture *texture, Query *query, TapReader *read, void *argument);
 
 // The four texels that a filter would blend, in the order in which tld4 returns them.
-void taps_of_gather(Taps *taps, const Texture *texture, const Level *base, Query *query);
+bool taps_of_gather(const Texture *texture, Query *query, TapReader *read, void *argument);
