@@ -1,10 +1,17 @@
-// What the processor tells a handler of SIGSEGV.
+// What signal handlers need to know of the processor.
 #pragma once
 
 #include <signal.h>
 #include <ucontext.h>
 
 #include "base/base.h"
+
+// QEMU 7 calls signal handlers with a stack that is not aligned.
+#ifdef __x86_64__
+#define SIGNAL_HANDLER __attribute__((force_align_arg_pointer))
+#else
+#define SIGNAL_HANDLER
+#endif
 
 // Whether the access that faulted was a write. False where that is not told.
 static inline bool machine_was_writing(const ucontext_t *machine)

@@ -64,7 +64,7 @@ static void pass_on(unsigned index, siginfo_t *fault, void *machine)
     passing_fault = NULL;
 }
 
-static void handle_fault(int number, siginfo_t *fault, void *machine)
+SIGNAL_HANDLER static void handle_fault(int number, siginfo_t *fault, void *machine)
 {
     (void)number;
     // A handler that left by longjmp leaves these set, but then we are not below its frame.

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "base/machine.h"
 #include "device/guard.h"
 #include "device/queue.h"
 
@@ -12,7 +13,7 @@ enum { TRAP_FLAG = 0x100, MOST_STEPS = 20000 }; // a step takes some microsecond
 
 static _Thread_local bool is_stepping;
 
-static void end_step(int number, siginfo_t *trap, void *machine)
+SIGNAL_HANDLER static void end_step(int number, siginfo_t *trap, void *machine)
 {
     (void)trap;
     if (!is_stepping) {
