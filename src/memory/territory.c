@@ -116,15 +116,16 @@ void territory_vacate(Territory *territory)
     vacant->occupied--;
 }
 
-static Territory *find(uint64_t address, uint64_t *start, uint64_t *end)
+ALWAYS_INLINE Territory *find(uint64_t address, uint64_t *start, uint64_t *end)
 {
     const Layout *known = atomic_load_explicit(&region, memory_order_acquire);
-    if (!known || address < known->territories || address >= known->end)
+    if (UNLIKELY(!known || address < known->territories || address >= known->end))
         return annex_at(address, start, end);
+    uint64_t unhalved = (address - known->territories) << known->halvings;
     Tier tier = TIER_HUGE;
-    while (tier < TIER_SMALL && address >= start_of(known, tier + 1))
+    while (tier < TIER_SMALL && unhalved >= shapes[tier + 1].start)
         tier++;
-    uint64_t index = (address - start_of(known, tier)) >> shapes[tier].shift;
+    uint64_t index = (unhalved - shapes[tier].start) >> (shapes[tier].shift + known->halvings);
     *start = start_of(known, tier) + index * width_of(tier);
     *end = *start + width_of(tier);
     return &territories[shapes[tier].first + index];
