@@ -21,9 +21,11 @@ static NEVER_INLINE const HostStack *descend(unsigned path, unsigned turns)
         stack = host_stack_here();
         __asm__ volatile("");
     } else if (path & 1) {
+        lefts++;
         stack = descend(path >> 1, turns - 1);
         lefts++;
     } else {
+        rights++;
         stack = descend(path >> 1, turns - 1);
         rights++;
     }
