@@ -22,6 +22,10 @@ from harness import (
 EMULATOR = os.environ["WARPSAN_EMULATOR"].split()
 SYSROOT = os.environ.get("WARPSAN_SYSROOT")  # for Arm
 
+# With large pages, QEMU 7 refuses system calls on the rest of the dynamic linker's last page, which
+# is where that allocates first. Much static TLS makes it move on.
+LARGE_PAGES = ["-p", "65536", "-E", "GLIBC_TUNABLES=glibc.rtld.optional_static_tls=100000"]
+
 # One for each part that is particular to a processor, or to its vectors.
 SAMPLES = [
     "api_host_talks_to_kernel",
@@ -101,7 +105,7 @@ def test_sixteen_host_threads(emulated):
 
 @pytest.mark.skipif(not SYSROOT, reason="x86-64 has one size of page and of address")
 @pytest.mark.parametrize(
-    "machine", [["-p", "65536"], ["-R", str(1 << 39)]], ids=["64 KiB pages", "39-bit addresses"]
+    "machine", [LARGE_PAGES, ["-R", str(1 << 39)]], ids=["64 KiB pages", "39-bit addresses"]
 )
 def test_other_kernel(emulated, machine):
     program = compile_cuda(PROGRAMS / "cramped.cu", *flags())
