@@ -76,6 +76,14 @@ ALWAYS_INLINE WordChunk gather_chunk(const uint8_t *bytes, const uint32_t *offse
     return words;
 }
 
+// Another worker may be writing the word that such a lane reads and drops. ThreadSanitizer cannot
+// tell that it is dropped, so under it those lanes read nothing.
+#ifdef __SANITIZE_THREAD__
+enum { MOST_LANES_ONE_BY_ONE = WARP_SIZE };
+#else
+enum { MOST_LANES_ONE_BY_ONE = FEW_LANES };
+#endif
+
 ALWAYS_INLINE void gather_words(uint32_t *to, const uint8_t *bytes, const Spread *spread)
 {
     LaneMask lanes = spread->lanes;
@@ -83,7 +91,7 @@ ALWAYS_INLINE void gather_words(uint32_t *to, const uint8_t *bytes, const Spread
         UNROLLED
         for (unsigned lane = 0; lane < WARP_SIZE; lane += CHUNK_WORDS)
             *(WordChunk *)(to + lane) = gather_chunk(bytes, spread->offsets + lane);
-    } else if (lane_count(lanes) <= FEW_LANES) {
+    } else if (lane_count(lanes) <= MOST_LANES_ONE_BY_ONE) {
         FOR_EACH_LANE(lane, lanes)
             to[lane] = word_at(bytes, spread->offsets[lane]);
     } else {
