@@ -2,6 +2,7 @@
 // are undefined, on a copy of its operands. So no instruction's meaning is written twice.
 #include "cpu/propagate.h"
 
+#include "cpu/control.h"
 #include "cpu/taint.h"
 
 enum { MOST_OPERANDS = 10, SLOT_BYTES = WARP_SIZE * sizeof(uint64_t) };
@@ -80,7 +81,10 @@ static void evaluate(const Flow *flow, uint64_t values[MOST_OPERANDS][WARP_SIZE]
         FOR_EACH_LANE(lane, flow->lanes)
             operand_set(&registers, &operands[at], lane, values[at][lane]);
     }
-    (flow->op->unguarded ? flow->op->unguarded : flow->op->run)(&registers, &op);
+    Handler *handler = flow->op->unguarded ? flow->op->unguarded : flow->op->run;
+    // That one needs a whole worker, and is about to end the launch.
+    if (handler != control_unsupported)
+        handler(&registers, &op);
     for (unsigned at = 0; at < flow->count && is_result(flow, at); at++)
         FOR_EACH_LANE(lane, flow->lanes)
             values[at][lane] = operand_get(&registers, &operands[at], lane);
