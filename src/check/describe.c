@@ -76,6 +76,8 @@ const char *describe_allocation(Finding *finding, const Allocation *allocation)
     if (allocation->name)
         return finding_text(finding, "the %" PRIu64 "-byte %s `%s`", allocation->size, noun,
                             allocation->name);
+    if (allocation->kind == ALLOCATION_VARIABLE)
+        return "a device variable, or other memory that warpsan has no record of";
     return finding_text(finding, "%s %s", describe_size(finding, allocation->size), noun);
 }
 

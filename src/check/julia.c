@@ -26,9 +26,13 @@ static const Allocation *exception_record(const Inquiry *inquiry)
 bool julia_is_runtime_state(const Inquiry *inquiry, const Object *object)
 {
     if (object->kind == OBJECT_SHARED)
-        return strcmp(object->variable->name, "global_random_keys") == 0 ||
-               strcmp(object->variable->name, "global_random_counters") == 0;
-    return object->kind == OBJECT_ALLOCATION && object->allocation == exception_record(inquiry);
+        return object->variable && (strcmp(object->variable->name, "global_random_keys") == 0 ||
+                                    strcmp(object->variable->name, "global_random_counters") == 0);
+    if (object->kind != OBJECT_ALLOCATION)
+        return false;
+    // The GPU engine does not keep the arguments, and knows the record only as pinned memory.
+    return inquiry->arguments ? object->allocation == exception_record(inquiry)
+                              : object->allocation->kind == ALLOCATION_PINNED;
 }
 
 // NULL unless the address is in a variable of a module.

@@ -11,6 +11,8 @@ const char *object_describe(Finding *finding, const Object *object)
     case OBJECT_ALLOCATION:
         return describe_allocation(finding, object->allocation);
     case OBJECT_SHARED:
+        if (!object->variable)
+            return "the block's shared memory";
         return finding_text(finding, "the %" PRIu64 "-byte %sshared array `%s`", object->size,
                             object->variable->is_dynamic ? "dynamic " : "", object->variable->name);
     case OBJECT_LOCAL:

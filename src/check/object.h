@@ -17,7 +17,7 @@ typedef struct {
     union {
         const Allocation *allocation;
         const PoolPiece *piece;
-        const PtxVariable *variable; // shared
+        const PtxVariable *variable; // shared; NULL for all of a block's
         const PtxFunction *function; // whose frame or arguments
     };
 } Object;

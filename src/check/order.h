@@ -7,7 +7,6 @@
 #include "base/map.h"
 #include "base/spin_lock.h"
 #include "check/clock.h"
-#include "ptx/module.h"
 
 // The system scope is the device's, since the host is no party to a launch's races.
 typedef enum { SCOPE_BLOCK, SCOPE_CLUSTER, SCOPE_DEVICE, SCOPE_COUNT } Scope;
@@ -103,12 +102,6 @@ Clock *order_fenced(WarpOrder *warp, LaneMask lanes, Scope scope);
 void order_observe(WarpOrder *warp, LaneMask lanes, Scope scope, Clock *clock);
 
 void order_fence(WarpOrder *warp, LaneMask lanes, Scope scope, bool acquires, bool releases);
-
-static inline bool order_acquires_or_releases(const PtxInstruction *instruction)
-{
-    return ptx_has(instruction, PTX_MOD_ACQUIRE) || ptx_has(instruction, PTX_MOD_RELEASE) ||
-           ptx_has(instruction, PTX_MOD_ACQ_REL);
-}
 
 // A strong access, as far as it synchronizes (PTX ISA 8.8).
 typedef struct {

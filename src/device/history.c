@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "base/map.h"
-#include "check/order.h"
-#include "device/explain_race.h"
+#include "check/strength.h"
 #include "device/watch.h"
 #include "report/channel.h"
 
@@ -22,7 +21,7 @@ static size_t deed_count;
 static bool can_order_memory(const PtxInstruction *instruction)
 {
     return instruction->opcode == PTX_MEMBAR || instruction->opcode == PTX_FENCE ||
-           order_acquires_or_releases(instruction);
+           acquires_or_releases(instruction);
 }
 
 static bool has_fences(const Deed *deed)
@@ -83,6 +82,20 @@ static bool may_synchronize(const Deed *earlier, const Deed *later)
     return find_overlap(earlier, later, true, &flag) && has_fences(earlier) && has_fences(later);
 }
 
+Party side_party(Side side, uint64_t offset)
+{
+    const Deed *deed = side.deed;
+    return (Party){.call = deed->call,
+                   .stack = deed->stack,
+                   .stream_kind = deed->stream_kind,
+                   .kernel = deed->kernel,
+                   .instruction = touch_instruction(side.touch, side.kind, offset),
+                   .writes = touch_writes(side.kind),
+                   .verb = deed->kind == WORK_FREE       ? "frees"
+                           : deed->kind == WORK_ALLOCATE ? "allocates"
+                                                         : NULL};
+}
+
 static void compare(const Timeline *timeline, const Deed *later, const WorkClock *clock)
 {
     for (size_t at = timeline->deeds.count; at-- > 0;) {
@@ -91,7 +104,9 @@ static void compare(const Timeline *timeline, const Deed *later, const WorkClock
             return;
         Overlap race;
         if (find_overlap(earlier, later, false, &race) && !may_synchronize(earlier, later)) {
-            explain_stream_race(race.later, race.earlier, race.offset);
+            stream_race_report(side_party(race.later, race.offset),
+                               side_party(race.earlier, race.offset), race.later.touch->allocation,
+                               race.offset);
             return;
         }
     }

@@ -23,6 +23,9 @@ typedef struct {
     TouchKind kind;
 } Side;
 
+// What it does to the byte at `offset`, for a report.
+Party side_party(Side side, uint64_t offset);
+
 // Reports the races of a finished task with earlier ones, and takes over its footprint.
 void history_add(Task *task);
 

@@ -2,18 +2,12 @@
 // One lock guards the whole device layer; it is let go while work runs and while a caller waits.
 #pragma once
 
+#include "check/stream_race.h"
 #include "device/work.h"
 
 void device_lock(void);
 void device_unlock(void);
 bool device_lock_is_mine(void);
-
-typedef enum {
-    STREAM_LEGACY,
-    STREAM_BLOCKING,
-    STREAM_NON_BLOCKING,
-    STREAM_GRAPH_BRANCH
-} StreamKind;
 
 typedef struct Task {
     Work work;

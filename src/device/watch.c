@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/map.h"
-#include "device/explain_race.h"
 #include "device/guard.h"
 #include "device/step.h"
 
@@ -149,7 +148,8 @@ static void end_watch(Watch *watch)
         if (!may_be_changing && is_watchable(sample->touch) &&
             hash_of(sample->touch, sample->first, sample->end) != sample->hash) {
             Side side = {watch->deed, sample->touch, sample->kind};
-            explain_host_change(side, sample->first, sample->end);
+            stream_race_report_change(side_party(side, sample->first), sample->touch->allocation,
+                                      sample->first, sample->end, queue_in_callback());
             break;
         }
     }
@@ -227,7 +227,8 @@ bool watch_fault(Allocation *allocation, uint64_t address, bool is_write, uconte
     if (may_be_signalled || offset >= allocation->size)
         return guard_open_page(allocation, offset, false);
     if (find_conflict(allocation, offset, is_write, &side)) {
-        explain_host_race(side, offset, is_write, host_stack_here());
+        stream_race_report_access(side_party(side, offset), allocation, offset,
+                                  (HostAccess){is_write, queue_in_callback(), host_stack_here()});
         return guard_open_page(allocation, offset, false);
     }
     if (machine && step_once(machine))

@@ -1,6 +1,7 @@
 // What the parts of the engine use to turn their instructions into ops.
 #pragma once
 
+#include "check/strength.h"
 #include "cpu/program.h"
 #include "ptx/uses.h"
 
@@ -63,10 +64,6 @@ bool decode_defer(Decoder *decoder, AccessSite *site);
 // first.
 AccessSite *decode_site(Decoder *decoder, Op *op, unsigned nth, PtxSpace space, unsigned size,
                         bool writes);
-
-// The scope and order that an instruction's modifiers give; `fallback` if they name no scope.
-Scope scope_of(const PtxInstruction *instruction, Scope fallback);
-bool is_strong(const PtxInstruction *instruction);
 
 // What the checks may assume; see Program.
 // Whether it is a strong read that can steer its thread.

@@ -2,33 +2,13 @@
 #include "cpu/decode/decoder.h"
 #include "cpu/memory/declaration.h"
 
-Scope scope_of(const PtxInstruction *instruction, Scope fallback)
-{
-    if (ptx_has(instruction, PTX_MOD_CTA))
-        return SCOPE_BLOCK;
-    if (ptx_has(instruction, PTX_MOD_CLUSTER))
-        return SCOPE_CLUSTER;
-    bool is_wide = ptx_has(instruction, PTX_MOD_GPU) || ptx_has(instruction, PTX_MOD_SYS) ||
-                   ptx_has(instruction, PTX_MOD_GL);
-    return is_wide ? SCOPE_DEVICE : fallback;
-}
-
-bool is_strong(const PtxInstruction *instruction)
-{
-    PtxOpcode opcode = instruction->opcode;
-    if (opcode != PTX_LD && opcode != PTX_ST)
-        return opcode == PTX_ATOM || opcode == PTX_RED;
-    return ptx_has(instruction, PTX_MOD_VOLATILE) || ptx_has(instruction, PTX_MOD_RELAXED) ||
-           order_acquires_or_releases(instruction);
-}
-
 static void survey_order(Program *program, const PtxInstruction *instruction)
 {
     PtxOpcode opcode = instruction->opcode;
     const PtxRow *row = ptx_row(opcode);
     bool is_fence =
         (opcode == PTX_FENCE || opcode == PTX_MEMBAR) && !ptx_has(instruction, PTX_MOD_PROXY);
-    if (is_fence || (is_strong(instruction) && order_acquires_or_releases(instruction))) {
+    if (is_fence || (is_strong(instruction) && acquires_or_releases(instruction))) {
         program->synchronizes = true;
         program->has_narrow_scopes |= scope_of(instruction, SCOPE_DEVICE) != SCOPE_DEVICE;
     }
