@@ -1,10 +1,10 @@
-# Turns the PTX in INPUT into a C string in OUTPUT that can go into any module: it has no header,
+# Turns the PTX in INPUT into the C string NAME in OUTPUT that can go into any module: it has no header,
 # and its functions are private.
 file(READ ${INPUT} text)
 string(REGEX REPLACE "^.*\\.address_size 64" "" text "${text}")
 string(REGEX REPLACE "//[^\n]*" "" text "${text}")
-string(REGEX REPLACE "\\.visible " "" text "${text}")
+string(REGEX REPLACE "\\.visible \\.func" ".func" text "${text}")
 string(REGEX REPLACE "[ \t]*\n[ \t\n]*" "\n" text "${text}")
 string(REPLACE "\"" "\\\"" text "${text}")
 string(REPLACE "\n" "\\n\"\n\"" text "${text}")
-file(WRITE ${OUTPUT} "const char gpu_checks_ptx[] = \"${text}\";\n")
+file(WRITE ${OUTPUT} "const char ${NAME}[] = \"${text}\";\n")

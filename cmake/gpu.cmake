@@ -1,20 +1,20 @@
 # The GPU engine: lib/warpsan/gpu/libcuda.so.1, which forwards to the real driver.
 
-# The checks that run inside kernels become PTX, and that becomes a string in the library.
-set(checks_ptx ${generated}/gpu_checks.ptx)
-set(checks_source ${generated}/gpu_checks.c)
-file(GLOB kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/gpu/kernel/*)
-add_custom_command(
-  OUTPUT ${checks_source}
-  COMMAND ${NVCC} -ptx -rdc=true -arch=sm_75 -std=c++17 -I ${PROJECT_SOURCE_DIR}/src
-          ${PROJECT_SOURCE_DIR}/src/gpu/kernel/checks.cu -o ${checks_ptx}
-  COMMAND ${CMAKE_COMMAND} -DINPUT=${checks_ptx} -DOUTPUT=${checks_source} -P
-          ${CMAKE_CURRENT_LIST_DIR}/embed_ptx.cmake
-  DEPENDS ${kernel_sources} ${PROJECT_SOURCE_DIR}/src/gpu/protocol.h
-          ${CMAKE_CURRENT_LIST_DIR}/embed_ptx.cmake)
-
 add_layer(gpu gpu reproducer)
-target_sources(gpu PRIVATE ${checks_source})
+
+# The code that runs on the device becomes PTX, and that becomes strings in the library.
+file(GLOB kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/gpu/kernel/*)
+foreach(name checks shadow_checks service)
+  add_custom_command(
+    OUTPUT ${generated}/gpu_${name}.c
+    COMMAND ${NVCC} -ptx -rdc=true -arch=sm_75 -std=c++17 -I ${PROJECT_SOURCE_DIR}/src
+            ${PROJECT_SOURCE_DIR}/src/gpu/kernel/${name}.cu -o ${generated}/gpu_${name}.ptx
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${generated}/gpu_${name}.ptx -DNAME=gpu_${name}_ptx
+            -DOUTPUT=${generated}/gpu_${name}.c -P ${CMAKE_CURRENT_LIST_DIR}/embed_ptx.cmake
+    DEPENDS ${kernel_sources} ${PROJECT_SOURCE_DIR}/src/gpu/protocol.h
+            ${PROJECT_SOURCE_DIR}/src/gpu/shadow/layout.h ${CMAKE_CURRENT_LIST_DIR}/embed_ptx.cmake)
+  target_sources(gpu PRIVATE ${generated}/gpu_${name}.c)
+endforeach()
 
 add_library(cuda_gpu SHARED src/entry/driver_stubs.S)
 target_link_libraries(cuda_gpu PRIVATE gpu)

@@ -75,15 +75,8 @@ bool gpu_is_usable(const Settings *chosen)
 }
 
 // The driver keeps what it compiles from PTX on disk, by the text.
-void gpu_prepare(Arena *arena, Reporter *reporter, const Settings *chosen, const char *cache)
+void gpu_prepare(Arena *arena, const char *cache)
 {
-    static const char reason[] = "the GPU engine does not have it; the CPU engine does";
     if (cache)
         setenv("CUDA_CACHE_PATH", arena_format(arena, "%s/gpu", cache), true);
-    if (chosen->check_races)
-        reporter_add_dropped_check(reporter, "race", reason);
-    if (chosen->check_sync)
-        reporter_add_dropped_check(reporter, "sync", reason);
-    if (chosen->check_init)
-        reporter_add_dropped_check(reporter, "init", reason);
 }

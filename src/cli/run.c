@@ -197,7 +197,7 @@ static int check_program(Run *run, const Options *options)
     julia_prepare_environment(&run->arena, run->cache.folder);
     python_prepare(&run->arena, run->libraries, run->cache.folder);
     if (options->settings.engine == ENGINE_GPU)
-        gpu_prepare(&run->arena, &run->reporter, &options->settings, run->cache.folder);
+        gpu_prepare(&run->arena, run->cache.folder);
     int error = processes_start(&run->processes, arguments, &run->listener.counters->program);
     if (error) {
         bool is_here = !strchr(arguments[0], '/') && access(arguments[0], X_OK) == 0;

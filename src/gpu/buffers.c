@@ -4,15 +4,12 @@
 #include <pthread.h>
 
 #include "base/list.h"
+#include "gpu/shadow/shadows.h"
 
 enum { BUFFER_ALIGNMENT = 512, LARGEST_SMALL_BUFFER = MAPPING_GRAIN / 2 };
 
 // Blocks are rounded up to powers of two, and freed ones rest while there is fresh memory.
 enum { HEAP_ROOM_FACTOR = 8 };
-
-typedef struct {
-    uint32_t first, count;
-} Slots;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static CUmemGenericAllocationHandle shared_grain;
@@ -21,16 +18,16 @@ static LIST(Slots) stale;
 static Bounds heap;
 static atomic_bool has_heap, is_behind;
 
+// Empty bounds take an allocation out of the kernels' sight.
 static CUresult publish(Slots slots, Bounds bounds)
 {
-    Bounds *entries = allocate_aligned(slots.count * sizeof(Bounds));
-    for (uint32_t at = 0; at < slots.count; at++)
-        entries[at] = bounds;
-    CUresult error =
-        engine_write(engine_region()->start + SLOT_TABLE_OFFSET + slots.first * sizeof(Bounds),
-                     entries, slots.count * sizeof(Bounds));
-    free(entries);
-    return error;
+    TRY(engine_fill(engine_region()->start + SLOT_TABLE_OFFSET + slots.first * sizeof bounds,
+                    &bounds, sizeof bounds, slots.count));
+    if (bounds.end)
+        shadows_attach(slots, bounds);
+    else
+        shadows_detach(slots);
+    return CUDA_SUCCESS;
 }
 
 // Small buffers share a grain of memory, which each of them maps at an address of its own.

@@ -8,6 +8,9 @@
 
 enum { MOST_THREADS = 1024, REGISTERS_PER_BLOCK = 65536, REGISTER_GRAIN = 8, MOST_REGISTERS = 255 };
 enum { FREE_REGISTERS = 32 }; // that a thread can have in a full multiprocessor
+enum {
+    SHADOW_REGISTERS = 24
+}; // for the calls of the other checks, which also double the kernel's own
 
 typedef LIST(RegisterLimit) Limits;
 
@@ -77,13 +80,15 @@ static unsigned attribute_of(CUmodule module, const char *kernel, CUfunction_att
 // The kernel must still fit the largest block that it used to. Beyond that, most of the registers
 // that the checks ask for serve their rare paths, and are better spilled than taken from other
 // warps.
-static unsigned register_limit(CUmodule original, const char *kernel)
+static unsigned register_limit(const Program *program, CUmodule original, const char *kernel)
 {
     unsigned threads = attribute_of(original, kernel, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
     unsigned own = attribute_of(original, kernel, CU_FUNC_ATTRIBUTE_NUM_REGS);
     unsigned fitting =
         REGISTERS_PER_BLOCK / (threads ?: MOST_THREADS) / REGISTER_GRAIN * REGISTER_GRAIN;
-    unsigned modest = (unsigned)align_up(GREATER(own + own / 2, FREE_REGISTERS), REGISTER_GRAIN);
+    unsigned modest = (unsigned)align_up(program->checks ? 2 * own + SHADOW_REGISTERS
+                                                         : GREATER(own + own / 2, FREE_REGISTERS),
+                                         REGISTER_GRAIN);
     return LESSER(own ? LESSER(fitting, modest) : fitting, MOST_REGISTERS);
 }
 
@@ -101,7 +106,7 @@ static Limits find_limits(const Program *program, const void *image)
         if (!library && DRIVER(cuLibraryLoadData)(&library, image, NULL, NULL, 0, NULL, NULL, 0) ==
                             CUDA_SUCCESS)
             DRIVER(cuLibraryGetModule)(&original, library);
-        LIST_ADD(&limits, (RegisterLimit){kernel, register_limit(original, kernel->name)});
+        LIST_ADD(&limits, (RegisterLimit){kernel, register_limit(program, original, kernel->name)});
     }
     if (library)
         DRIVER(cuLibraryUnload)(library);

@@ -2,12 +2,15 @@
 #include "gpu/engine.h"
 
 #include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/map.h"
 #include "gpu/host_fault.h"
 #include "gpu/records.h"
+#include "gpu/shadow/layout.h"
 #include "gpu/watcher.h"
 #include "report/channel.h"
 
@@ -18,8 +21,9 @@ enum { MOST_SLOTS_SHIFT = 16, SMALLEST_SLOT_SHIFT = 23 };
 #define PREFERRED_START (UINT64_C(32) << 40)
 
 _Static_assert(sizeof(DeviceState) <= SLOT_TABLE_OFFSET, "the table follows the state");
-_Static_assert(SLOT_TABLE_OFFSET + (sizeof(Bounds) << MOST_SLOTS_SHIFT) <= MAPPING_GRAIN,
-               "one grain holds both");
+_Static_assert(SLOT_TABLE_OFFSET + (sizeof(Bounds) << MOST_SLOTS_SHIFT) <= SHADOWS_OFFSET,
+               "the shadows follow the table");
+_Static_assert(1 << MOST_SLOTS_SHIFT == MOST_SLOTS, "the shadows have tables by slot too");
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static Region region;
@@ -134,6 +138,16 @@ CUresult engine_write(uint64_t address, const void *bytes, size_t size)
     return transfer(address, bytes, size);
 }
 
+CUresult engine_fill(uint64_t address, const void *element, size_t size, size_t count)
+{
+    char *bytes = allocate(size * count);
+    for (size_t at = 0; at < count; at++)
+        memcpy(bytes + at * size, element, size);
+    CUresult error = transfer(address, bytes, size * count);
+    free(bytes);
+    return error;
+}
+
 CUresult engine_clear(uint64_t address, size_t size)
 {
     return transfer(address, NULL, size);
@@ -146,9 +160,9 @@ static CUresult create_state(void)
         mmap(NULL, sizeof(Mailbox), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED || !watcher_start(pages))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    TRY(engine_map_new(region.start, MAPPING_GRAIN));
+    TRY(engine_map_new(region.start, SHADOWS_OFFSET + MAPPING_GRAIN));
     mailbox = pages;
-    return engine_clear(region.start, MAPPING_GRAIN);
+    return engine_clear(region.start, SHADOWS_OFFSET + MAPPING_GRAIN);
 }
 
 // This also opens the lock that a thread still held when its fault ended the last context.

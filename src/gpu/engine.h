@@ -26,6 +26,7 @@ CUresult engine_map_new(uint64_t address, uint64_t size);
 
 // These wait for none of the program's work, and are done on return.
 CUresult engine_write(uint64_t address, const void *bytes, size_t size);
+CUresult engine_fill(uint64_t address, const void *element, size_t size, size_t count);
 CUresult engine_clear(uint64_t address, size_t size);
 
 #define STATE_ADDRESS(field) (engine_region()->start + offsetof(DeviceState, field))

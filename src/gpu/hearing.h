@@ -7,8 +7,10 @@
 
 typedef struct {
     const Question *question;
+    const LoggedAccess *log;
     Program *program;
     const Probe *probe;
+    GpuKernel kernel;
     Witness witness;
     Place place;
     ThreadId thread;

@@ -4,6 +4,8 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "gpu/shadow/traits.h"
+
 static pthread_mutex_t making = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t lock =
     PTHREAD_MUTEX_INITIALIZER; // over all below, and the kernels' launches
@@ -23,7 +25,7 @@ static bool rewrite(Program *program, const Image *image, Region region, PtxErro
 {
     PtxModule *ptx = program->ptx =
         ptx_module_parse((const PtxText *)image->units, image->unit_count, error);
-    RewriteOptions options = {region, program->key};
+    RewriteOptions options = {region, program->key, program->checks};
     if (!ptx || !rewrite_module(&program->rewritten, ptx, image->unit_count, &options, error))
         return false;
     if (!places_init(&program->places,
@@ -33,17 +35,20 @@ static bool rewrite(Program *program, const Image *image, Region region, PtxErro
         return false;
     }
     program->kernels = NEW_ARRAY(GpuKernel, ptx->function_count + 1);
-    for (uint32_t at = 0; at < ptx->function_count; at++)
-        program->kernels[at] =
-            (GpuKernel){ptx->functions[at]->name, program, .function = ptx->functions[at]};
+    for (uint32_t at = 0; at < ptx->function_count; at++) {
+        PtxFunction *function = ptx->functions[at];
+        program->kernels[at] = (GpuKernel){
+            function->name, program, .function = function,
+            .defines_unseen = !program->checks || (function->is_kernel && function->is_defined &&
+                                                   traits_of(function).defines_global_unseen)};
+    }
     return true;
 }
 
-static Program *make(const Image *image, Region region, uint64_t hash, uint32_t key,
-                     PtxError *error)
+static Program *make(const Image *image, Region region, Program identity, PtxError *error)
 {
     Program *program = NEW(Program);
-    *program = (Program){.hash = hash, .key = key};
+    *program = identity;
     if (!rewrite(program, image, region, error)) {
         places_release(&program->places);
         rewritten_release(&program->rewritten);
@@ -52,15 +57,15 @@ static Program *make(const Image *image, Region region, uint64_t hash, uint32_t 
         return NULL;
     }
     pthread_mutex_lock(&lock);
-    map_put(&programs, key, program);
+    map_put(&programs, program->key, program);
     pthread_mutex_unlock(&lock);
     return program;
 }
 
 // The key comes from the text, so that the rewritten text is the same in every run.
-Program *program_for(const Image *image, Region region, PtxError *error)
+Program *program_for(const Image *image, Region region, unsigned checks, PtxError *error)
 {
-    uint64_t hash = 0;
+    uint64_t hash = checks;
     for (size_t at = 0; at < image->unit_count; at++)
         hash = hash_bytes(image->units[at].text, image->units[at].size, hash);
     pthread_mutex_lock(&making);
@@ -69,7 +74,7 @@ Program *program_for(const Image *image, Region region, PtxError *error)
     while ((program = find(key)) && program->hash != hash)
         key += 2;
     if (!program)
-        program = make(image, region, hash, key, error);
+        program = make(image, region, (Program){.hash = hash, .key = key, .checks = checks}, error);
     pthread_mutex_unlock(&making);
     return program;
 }
@@ -80,16 +85,19 @@ Rewritten program_limit(const Program *program, Region region, const RegisterLim
     Rewritten rewritten;
     PtxError error;
     rewrite_module(&rewritten, program->ptx, program->rewritten.unit_count,
-                   &(RewriteOptions){region, program->key, limits, count}, &error);
+                   &(RewriteOptions){region, program->key, program->checks, limits, count}, &error);
     return rewritten;
+}
+
+const Probe *program_probe(const Program *program, uint64_t index)
+{
+    return index < program->rewritten.probes.count ? &program->rewritten.probes.items[index] : NULL;
 }
 
 const Probe *program_find_probe(uint64_t number, Program **program)
 {
     *program = find((uint32_t)(number >> 32));
-    if (!*program || (uint32_t)number >= (*program)->rewritten.probes.count)
-        return NULL;
-    return &(*program)->rewritten.probes.items[(uint32_t)number];
+    return *program ? program_probe(*program, (uint32_t)number) : NULL;
 }
 
 Place program_place(const Program *program, const PtxInstruction *instruction)
@@ -113,7 +121,7 @@ void program_note_idle_device(void)
     period++;
 }
 
-static bool reaches(PtxFunction *kernel, const PtxFunction *function)
+bool program_reaches(PtxFunction *kernel, const PtxFunction *function)
 {
     PtxError error;
     const PtxKernel *reach = ptx_kernel(kernel, &error);
@@ -129,7 +137,8 @@ GpuKernel program_running_kernel(const Program *program, const PtxFunction *func
     GpuKernel best = program->kernels[function->index];
     for (uint32_t at = 0; at < program->ptx->function_count && !function->is_kernel; at++) {
         const GpuKernel *kernel = &program->kernels[at];
-        if (kernel->launch_number > best.launch_number && reaches(kernel->function, function))
+        if (kernel->launch_number > best.launch_number &&
+            program_reaches(kernel->function, function))
             best = *kernel;
     }
     pthread_mutex_unlock(&lock);

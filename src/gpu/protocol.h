@@ -22,7 +22,7 @@ enum { SHAPE_ALIGNMENT_SHIFT = 32, SHAPE_JUDGE_SHIFT = 48 };
 // A shared address has its offset in the low 18 bits. The driver keeps the first KiB for itself.
 // Bit 32 can be the carry of an index that was added to a negative 32-bit base.
 #define SHARED_OFFSET_MASK UINT64_C(0xfffffffe0003ffff)
-enum { RESERVED_SHARED_BYTES = 1024 };
+enum { SHARED_OFFSET_BITS = 0x3ffff, RESERVED_SHARED_BYTES = 1024 };
 
 // What a thread notes in local memory when a quick check fails.
 enum { TRAIL_WORDS = 10 };
@@ -48,8 +48,25 @@ typedef struct {
 } Heap;
 
 // A thread that cannot judge for itself asks the host, and waits for the answer.
-enum { QUESTION_TEXT_BYTES = 256 };
+enum { QUESTION_TEXT_BYTES = 256, QUESTION_DETAILS = 5 };
+
+// The kind of the probe says what a question of the memory check is about. For the others, see
+// shadow/layout.h.
+enum {
+    TOPIC_MEMORY,
+    TOPIC_RACE,
+    TOPIC_UNDEFINED,
+    TOPIC_BARRIERS,
+    TOPIC_OUTSIDER,
+    TOPIC_LOG,
+    TOPIC_HOLES,
+    TOPIC_SHORTAGE,
+    TOPIC_COUNT
+};
+
 typedef struct {
+    uint32_t topic, turn, dynamic_size;
+    uint64_t details[QUESTION_DETAILS];
     uint64_t probe; // the program's key in the high half, the probe's number in the low half
     uint64_t address, shape;
     Trail trail;
@@ -61,11 +78,20 @@ typedef struct {
 
 enum { ANSWER_GO_ON, ANSWER_ILLEGAL_ADDRESS, ANSWER_MISALIGNED };
 
+// One thread's access to dynamic shared memory.
+typedef struct __attribute__((aligned(16))) {
+    uint64_t slot;
+    uint32_t probe, where; // the offset, and in the low 10 bits the thread
+} LoggedAccess;
+
+enum { LOG_SIZE = 1 << 15 };
+
 // In pinned host memory. A question is open while `asked` differs from `answered`.
 typedef struct {
     Question question;
     Bounds allowed; // around the address, if it is a good one
     uint32_t answer, asked, answered;
+    LoggedAccess log[LOG_SIZE];
 } Mailbox;
 
 enum { KNOWN_RANGES = 1024 };
@@ -90,3 +116,7 @@ typedef struct {
     uint64_t start;
     uint32_t slot_shift, slot_count; // the count is a power of two
 } Region;
+
+typedef struct {
+    uint32_t first, count;
+} Slots;

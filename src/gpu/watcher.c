@@ -8,6 +8,8 @@
 #include "check/stop.h"
 #include "gpu/hearing.h"
 #include "gpu/records.h"
+#include "gpu/shadow/turns.h"
+#include "gpu/shadow/verdicts.h"
 #include "report/channel.h"
 
 enum { SHORTEST_NAP_MICROSECONDS = 4, LONGEST_NAP_MICROSECONDS = 1024 };
@@ -44,36 +46,64 @@ static void report_bad_free(Hearing *hearing)
     stop_report_bad_free(&hearing->witness, hearing->place, hearing->thread, address, allocation);
 }
 
-static uint32_t answer(const Question *question, Bounds *allowed)
+static uint32_t judge(Hearing *hearing, Bounds *allowed)
 {
-    Hearing hearing = {.question = question};
+    static void (*const verdicts[TOPIC_COUNT])(Hearing *) = {
+        [TOPIC_RACE] = verdict_on_race,         [TOPIC_UNDEFINED] = verdict_on_undefined,
+        [TOPIC_BARRIERS] = verdict_on_barriers, [TOPIC_OUTSIDER] = verdict_on_outsider,
+        [TOPIC_LOG] = verdict_on_log,           [TOPIC_HOLES] = verdict_on_holes,
+        [TOPIC_SHORTAGE] = verdict_on_shortage};
+    uint32_t topic = hearing->question->topic, answer = ANSWER_GO_ON;
+    records_lock();
+    if (topic != TOPIC_MEMORY)
+        verdicts[topic](hearing);
+    else if (hearing->probe->kind == PROBE_ACCESS)
+        answer = hearing_judge_access(hearing, allowed);
+    else if (hearing->probe->kind == PROBE_FREE)
+        report_bad_free(hearing);
+    else
+        report_stop(hearing);
+    records_unlock();
+    return answer;
+}
+
+// A turn says exactly which launch it is. Without one, the latest that fits is the best guess.
+static GpuKernel asking_kernel(const Hearing *hearing)
+{
+    const PtxFunction *function = hearing->probe->instruction->function;
+    GpuKernel kernel = program_running_kernel(hearing->program, function);
+    Turn turn;
+    if (hearing->question->topic == TOPIC_MEMORY || !turns_find(hearing->question->turn, &turn) ||
+        !turn.kernel || !program_reaches(turn.kernel->function, function))
+        return kernel;
+    return (GpuKernel){turn.kernel->name, hearing->program, .function = turn.kernel->function,
+                       .launched = turn.stack};
+}
+
+static uint32_t answer(Mailbox *mailbox)
+{
+    const Question *question = &mailbox->question;
+    Hearing hearing = {.question = question, .log = mailbox->log};
+    if (!question->probe && (question->topic == TOPIC_RACE || question->topic == TOPIC_HOLES))
+        return judge(&hearing, NULL);
     hearing.probe = program_find_probe(question->probe, &hearing.program);
-    if (!hearing.probe) {
+    if (!hearing.probe || question->topic >= TOPIC_COUNT) {
         report_unsupported("a kernel has overwritten the GPU engine's own state");
         return ANSWER_ILLEGAL_ADDRESS;
     }
-    const PtxInstruction *instruction = hearing.probe->instruction;
-    GpuKernel kernel = program_running_kernel(hearing.program, instruction->function);
-    Inquiry inquiry = {.kernel = kernel.function,
+    hearing.kernel = asking_kernel(&hearing);
+    Inquiry inquiry = {.kernel = hearing.kernel.function,
                        .grid = dim3_of(question->grid),
                        .block = dim3_of(question->block),
                        .cluster = {1, 1, 1},
-                       .launched = kernel.launched,
+                       .launched = hearing.kernel.launched,
                        .places = &hearing.program->places,
                        .lock = PTHREAD_MUTEX_INITIALIZER};
     hearing.witness.inquiry = &inquiry;
-    hearing.place = program_place(hearing.program, instruction);
+    hearing.place = program_place(hearing.program, hearing.probe->instruction);
     hearing.thread = (ThreadId){linear_index(question->block_index, question->grid),
                                 linear_index(question->thread_index, question->block)};
-    uint32_t verdict = ANSWER_GO_ON;
-    records_lock();
-    if (hearing.probe->kind == PROBE_ACCESS)
-        verdict = hearing_judge_access(&hearing, allowed);
-    else if (hearing.probe->kind == PROBE_FREE)
-        report_bad_free(&hearing);
-    else
-        report_stop(&hearing);
-    records_unlock();
+    uint32_t verdict = judge(&hearing, &mailbox->allowed);
     witness_leave(&hearing.witness);
     inquiry_close(&inquiry);
     return verdict;
@@ -88,7 +118,7 @@ static void *watch(void *argument)
         uint32_t number = __atomic_load_n(&mailbox->asked, __ATOMIC_ACQUIRE);
         if (number == mailbox->answered)
             continue;
-        mailbox->answer = answer(&mailbox->question, &mailbox->allowed);
+        mailbox->answer = answer(mailbox);
         if (mailbox->answer != ANSWER_GO_ON)
             has_ended_launch = true;
         __atomic_store_n(&mailbox->answered, number, __ATOMIC_RELEASE);

@@ -14,6 +14,8 @@
 #include "entry/entry.h"
 #include "gpu/records.h"
 
+enum { NOT_BRIDGED = -1 };
+
 typedef uint64_t Dispatch(uint32_t number, uint64_t *words, const void *from, void *result);
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the linker's names
 Dispatch __wrap_call_dispatch, __real_call_dispatch;
@@ -118,6 +120,41 @@ static CUresult copy(const uint64_t *w)
     return cuMemcpy(w[0], w[1], w[2]);
 }
 
+static CUresult copy_rows(const uint64_t *w)
+{
+    return cuMemcpy2DUnaligned(&(CUDA_MEMCPY2D){.dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                                                .dstDevice = w[0],
+                                                .dstPitch = w[1],
+                                                .srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                                                .srcDevice = w[2],
+                                                .srcPitch = w[3],
+                                                .WidthInBytes = w[4],
+                                                .Height = w[5]});
+}
+
+static int copy_box(const struct cudaMemcpy3DParms *box)
+{
+    if (box->srcArray || box->dstArray)
+        return NOT_BRIDGED;
+    return (int)cuMemcpy3D(&(CUDA_MEMCPY3D){.srcXInBytes = box->srcPos.x,
+                                            .srcY = box->srcPos.y,
+                                            .srcZ = box->srcPos.z,
+                                            .srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                                            .srcDevice = (CUdeviceptr)box->srcPtr.ptr,
+                                            .srcPitch = box->srcPtr.pitch,
+                                            .srcHeight = box->srcPtr.ysize,
+                                            .dstXInBytes = box->dstPos.x,
+                                            .dstY = box->dstPos.y,
+                                            .dstZ = box->dstPos.z,
+                                            .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                                            .dstDevice = (CUdeviceptr)box->dstPtr.ptr,
+                                            .dstPitch = box->dstPtr.pitch,
+                                            .dstHeight = box->dstPtr.ysize,
+                                            .WidthInBytes = box->extent.width,
+                                            .Height = box->extent.height,
+                                            .Depth = box->extent.depth});
+}
+
 static CUresult allocate_box(struct cudaPitchedPtr *box, const struct cudaExtent *extent)
 {
     *box = (struct cudaPitchedPtr){.xsize = extent->width, .ysize = extent->height};
@@ -140,7 +177,6 @@ static CUresult add_kernel_node(const uint64_t *w)
     return cuGraphAddKernelNode((void *)w[0], (CUgraph)w[1], (void *)w[2], w[3], &node);
 }
 
-#define NOT_BRIDGED (-1)
 #define BRIDGE(call, ...)        \
     if (strcmp(name, call) == 0) \
     return (int)(__VA_ARGS__)
@@ -180,6 +216,17 @@ static int call_driver(const char *name, uint64_t *w)
     BRIDGE("cudaGetSymbolSize", address_of(w[1], out_size), CUDA_SUCCESS);
     BRIDGE("cudaMemset", cuMemsetD8(w[0], (uint8_t)w[1], w[2]));
     BRIDGE("cudaMemsetAsync", cuMemsetD8Async(w[0], (uint8_t)w[1], w[2], (CUstream)w[3]));
+    BRIDGE("cudaMemset2D", cuMemsetD2D8(w[0], w[1], (uint8_t)w[2], w[3], w[4]));
+    BRIDGE("cudaMemcpy2D", copy_rows(w));
+    BRIDGE("cudaMemcpy3D", copy_box((const void *)w[0]));
+    BRIDGE("cudaStreamSynchronize", cuStreamSynchronize((CUstream)w[0]));
+    BRIDGE("cudaStreamQuery", cuStreamQuery((CUstream)w[0]));
+    BRIDGE("cudaStreamWaitEvent", cuStreamWaitEvent((CUstream)w[0], (CUevent)w[1], (unsigned)w[2]));
+    BRIDGE("cudaEventRecord", cuEventRecord((CUevent)w[0], (CUstream)w[1]));
+    BRIDGE("cudaEventSynchronize", cuEventSynchronize((CUevent)w[0]));
+    BRIDGE("cudaEventQuery", cuEventQuery((CUevent)w[0]));
+    BRIDGE("cudaLaunchHostFunc", cuLaunchHostFunc((CUstream)w[0], (CUhostFn)w[1], (void *)w[2]));
+    BRIDGE("cudaGraphLaunch", cuGraphLaunch((CUgraphExec)w[0], (CUstream)w[1]));
     BRIDGE("cudaDeviceSynchronize", cuCtxSynchronize());
     BRIDGE("cudaDeviceReset", cuDevicePrimaryCtxReset(0));
     return NOT_BRIDGED;

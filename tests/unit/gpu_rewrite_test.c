@@ -23,7 +23,7 @@ static const char *rewrite(const char *directives, const char *body)
     PtxModule *module = ptx_module_parse(&(PtxText){text, strlen(text)}, 1, &error);
     assert_non_null(module);
     RegisterLimit limit = {ptx_find_function(module, "k"), 40};
-    RewriteOptions options = {{UINT64_C(1) << 45, 28, 64}, 1, &limit, 1};
+    RewriteOptions options = {{UINT64_C(1) << 45, 28, 64}, 1, 0, &limit, 1};
     Rewritten result;
     assert_true(rewrite_module(&result, module, 1, &options, &error));
     assert_non_null(strstr(result.units[0], "\n.version 6.3\n.target sm_60"));

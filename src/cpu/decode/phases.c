@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cpu/decode/decoder.h"
+#include "ptx/phase.h"
 
 #define EVERY_ARRAY UINT32_MAX
 
@@ -10,13 +11,6 @@
 typedef struct {
     uint32_t written, plain;
 } Effects;
-
-typedef struct {
-    Effects *effects; // by instruction
-    const Code *code;
-    uint32_t *visit_of; // by block: the last search that reached it
-    LIST(uint32_t) pending;
-} Search;
 
 static uint32_t bit_of(const PtxKernel *kernel, const PtxVariable *variable)
 {
@@ -62,38 +56,12 @@ static void include(Effects *all, Effects more)
     all->plain |= more.plain;
 }
 
-static bool is_barrier(const PtxInstruction *instruction)
+static Phase phase_from(PtxPhases *phases, const Effects *effects, uint32_t start)
 {
-    return instruction->opcode == PTX_BAR || instruction->opcode == PTX_BARRIER;
-}
-
-static bool stops_everyone(const PtxInstruction *instruction)
-{
-    return is_barrier(instruction) && instruction->guard == PTX_UNGUARDED &&
-           instruction->operand_count == (ptx_has(instruction, PTX_MOD_RED) ? 3 : 1);
-}
-
-// What threads can do from instruction `start` until they all meet again.
-static Phase phase_from(Search *search, uint32_t start)
-{
-    const PtxFlow *flow = search->code->flow;
     Effects all = {0};
-    LIST_ADD(&search->pending, start);
-    while (search->pending.count) {
-        uint32_t at = search->pending.items[--search->pending.count];
-        const PtxBlock *block = &flow->blocks[flow->block_of[at]];
-        for (;
-             at < block->first + block->count && !stops_everyone(&flow->function->instructions[at]);
-             at++)
-            include(&all, search->effects[at]);
-        for (uint32_t way = 0; at == block->first + block->count && way < block->successor_count;
-             way++) {
-            uint32_t next = block->successors[way];
-            if (search->visit_of[next] != start + 1)
-                LIST_ADD(&search->pending, flow->blocks[next].first);
-            search->visit_of[next] = start + 1;
-        }
-    }
+    ptx_find_phase(phases, start);
+    for (uint32_t at = 0; at < phases->count; at++)
+        include(&all, effects[phases->instructions[at]]);
     return (Phase){.reads = all.written, .atomics = all.plain};
 }
 
@@ -103,7 +71,7 @@ static bool survey_callees(const Program *program, Effects *all)
     for (const Code *code = program->codes + 1;
          code < program->codes + program->kernel->function_count; code++) {
         for (uint32_t at = 0; code->flow && at < code->function->instruction_count; at++) {
-            if (is_barrier(&code->function->instructions[at]))
+            if (ptx_is_barrier(&code->function->instructions[at]))
                 return false;
             include(all, effects_of(program, code, &code->function->instructions[at]));
         }
@@ -122,22 +90,21 @@ void survey_phases(Program *program)
     if (!program->kernel->shared_count || program->has_asynchronous_operations ||
         !survey_callees(program, &callees))
         return;
-    Search search = {.code = code,
-                     .effects = NEW_ARRAY(Effects, kernel->instruction_count),
-                     .visit_of = NEW_ARRAY(uint32_t, code->flow->block_count)};
+    Arena arena = {0};
+    PtxPhases phases = ptx_phases(&arena, code->flow);
+    Effects *effects = ARENA_ARRAY(&arena, Effects, kernel->instruction_count);
     for (uint32_t at = 0; at < kernel->instruction_count; at++)
-        search.effects[at] = kernel->instructions[at].opcode == PTX_CALL
-                                 ? callees
-                                 : effects_of(program, code, &kernel->instructions[at]);
-    program->first_phase = phase_from(&search, 0);
+        effects[at] = kernel->instructions[at].opcode == PTX_CALL
+                          ? callees
+                          : effects_of(program, code, &kernel->instructions[at]);
+    program->first_phase = phase_from(&phases, effects, 0);
     uint64_t steps = 0;
     for (const Op *op = code->ops; op < code->ops + code->op_count && steps < MOST_STEPS; op++) {
-        if (op->detail->instruction && is_barrier(op->detail->instruction)) {
-            ((OpInfo *)op->detail)->phase = phase_from(&search, info_of(op)->instruction + 1);
+        if (op->detail->instruction && ptx_is_barrier(op->detail->instruction)) {
+            ((OpInfo *)op->detail)->phase =
+                phase_from(&phases, effects, info_of(op)->instruction + 1);
             steps += kernel->instruction_count;
         }
     }
-    free(search.effects);
-    free(search.visit_of);
-    LIST_FREE(&search.pending);
+    arena_release(&arena);
 }

@@ -1,4 +1,4 @@
-// The end of contexts and of the process, and the calls after which the device is idle.
+// The end of contexts and of the process.
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -7,7 +7,7 @@
 #include "gpu/buffers.h"
 #include "gpu/forward/forward.h"
 #include "gpu/forward/memory.h"
-#include "gpu/program.h"
+#include "gpu/shadow/turns.h"
 #include "gpu/watcher.h"
 
 static pid_t process;
@@ -63,7 +63,10 @@ static void leave(uint64_t context)
 {
     memory_leave(context);
     buffers_leave(context);
+    turns_leave();
     engine_leave();
+    if (watcher_has_ended_launch())
+        shadows_note_ended_launch();
 }
 
 static CUresult destroy_context(Request *request)
@@ -91,15 +94,10 @@ static CUresult reset_primary(Request *request)
 static CUresult release_primary(Request *request)
 {
     TRY(forward(request));
-    if (!is_active((CUdevice)request->words[0]))
+    if (!is_active((CUdevice)request->words[0])) {
+        turns_leave();
         engine_leave();
-    return CUDA_SUCCESS;
-}
-
-static CUresult synchronize(Request *request)
-{
-    TRY(forward(request));
-    program_note_idle_device();
+    }
     return CUDA_SUCCESS;
 }
 
@@ -107,6 +105,5 @@ const Interception context_interceptions[] = {
     {"cuCtxDestroy cuCtxDestroy_v2", destroy_context},
     {"cuDevicePrimaryCtxReset cuDevicePrimaryCtxReset_v2", reset_primary},
     {"cuDevicePrimaryCtxRelease cuDevicePrimaryCtxRelease_v2", release_primary},
-    {"cuCtxSynchronize cuCtxSynchronize_v2 cuStreamSynchronize", synchronize},
     {0},
 };

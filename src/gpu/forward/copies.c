@@ -1,9 +1,11 @@
 // Holds copies and fills against the allocations that they touch. The driver sees whole mappings,
-// which are larger.
+// which are larger. The shadows then follow them.
+#include <string.h>
+
 #include "check/host_mistakes.h"
 #include "gpu/forward/forward.h"
-#include "gpu/program.h"
 #include "gpu/records.h"
+#include "gpu/shadow/turns.h"
 
 // A copy's row says which of its sides the call takes as host memory.
 enum { TO_HOST = 1, FROM_HOST = 2 };
@@ -30,13 +32,79 @@ static CUresult check_range(Request *request, uint64_t address, uint64_t length,
     return CUDA_ERROR_INVALID_VALUE;
 }
 
-// (to, from, length, ...)
+// One side of a copy or fill. An array has no address.
+typedef struct {
+    TransferSide box;
+    bool is_on_host; // by the call's word
+} End;
+
+typedef struct {
+    End to, from;
+    uint64_t width, height, depth;
+    unsigned stream_word; // of the asynchronous form
+} Move;
+
+static CUresult check_end(Request *request, const Move *move, const End *end)
+{
+    const TransferSide *box = &end->box;
+    uint64_t extent =
+        (move->depth - 1) * box->slice_pitch + (move->height - 1) * box->pitch + move->width;
+    return check_range(request, box->start, extent, end == &move->to, end->is_on_host);
+}
+
+// Ordinary host memory has no type.
+static CUmemorytype memory_type(const End *end)
+{
+    CUmemorytype type = 0;
+    if (!end->box.start || region_holds(end->box.start))
+        return CU_MEMORYTYPE_DEVICE;
+    DRIVER(cuPointerGetAttribute)(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, end->box.start);
+    return type;
+}
+
+static TransferSide in_region(const End *end)
+{
+    return region_holds(end->box.start) ? end->box : (TransferSide){0};
+}
+
+// A call returns only when its work is over if it has to read or fill host memory before then.
+static CUresult forward_followed(Request *request, const Move *move)
+{
+    bool is_async = strstr(driver_name(request->entry), "Async");
+    CUstream stream =
+        is_async ? request_stream(request, move->stream_word) : request_default_stream(request);
+    CUmemorytype to = memory_type(&move->to), from = memory_type(&move->from);
+    Transfer transfer = {in_region(&move->to), in_region(&move->from),
+                         move->width,          move->height,
+                         move->depth,          .is_to_host = !to || to == CU_MEMORYTYPE_HOST};
+    if (transfer.to.start || transfer.from.start)
+        turns_follow_transfer(stream, transfer);
+    TRY(forward(request));
+    if (is_async ? !to : to != CU_MEMORYTYPE_DEVICE || from != CU_MEMORYTYPE_DEVICE)
+        precedence_note_stream_over(stream);
+    return CUDA_SUCCESS;
+}
+
+static CUresult carry_out(Request *request, Move move)
+{
+    if (!move.width || !move.height || !move.depth)
+        return forward(request);
+    TRY(check_end(request, &move, &move.to));
+    TRY(check_end(request, &move, &move.from));
+    return shadow_checks() & (CHECKS_RACES | CHECKS_INIT) ? forward_followed(request, &move)
+                                                          : forward(request);
+}
+
+// (to, from, length, stream)
 static CUresult copy(Request *request)
 {
     const uint64_t *words = request->words;
-    TRY(check_range(request, words[0], words[2], true, request->detail & TO_HOST));
-    TRY(check_range(request, words[1], words[2], false, request->detail & FROM_HOST));
-    return forward(request);
+    return carry_out(request, (Move){{{words[0]}, request->detail & TO_HOST},
+                                     {{words[1]}, request->detail & FROM_HOST},
+                                     words[2],
+                                     1,
+                                     1,
+                                     3});
 }
 
 static CUresult copy_and_wait(Request *request)
@@ -46,73 +114,61 @@ static CUresult copy_and_wait(Request *request)
     return CUDA_SUCCESS;
 }
 
-// (to, value, count, ...); the detail is the size of an element.
+// (to, value, count, stream); the detail is the size of an element.
 static CUresult fill(Request *request)
 {
-    TRY(check_range(request, request->words[0], request->words[2] * request->detail, true, false));
-    return forward(request);
+    const uint64_t *words = request->words;
+    return carry_out(request, (Move){{{words[0]}}, .width = words[2] * request->detail, 1, 1, 3});
 }
 
-static uint64_t extent_of(uint64_t width, uint64_t rows, uint64_t pitch)
-{
-    return width && rows ? (rows - 1) * pitch + width : 0;
-}
-
-// (to, pitch, value, width, rows, ...)
+// (to, pitch, value, width, rows, stream)
 static CUresult fill_rows(Request *request)
 {
     const uint64_t *words = request->words;
-    uint64_t extent = extent_of(words[3] * request->detail, words[4], words[1]);
-    TRY(check_range(request, words[0], extent, true, false));
-    return forward(request);
+    return carry_out(
+        request,
+        (Move){{{words[0], words[1]}}, .width = words[3] * request->detail, words[4], 1, 5});
 }
 
-static CUresult check_box(Request *request, const CUDA_MEMCPY3D *box)
+// Where a box starts within its memory.
+typedef struct {
+    uint64_t x, y, z, pitch, height;
+} Corner;
+
+static End end_of(CUmemorytype type, const void *host, CUdeviceptr device, Corner corner)
 {
-    if (!box->Depth)
-        return CUDA_SUCCESS;
-    if (box->dstMemoryType == CU_MEMORYTYPE_DEVICE || box->dstMemoryType == CU_MEMORYTYPE_UNIFIED)
-        TRY(check_range(request,
-                        box->dstDevice + (box->dstZ * box->dstHeight + box->dstY) * box->dstPitch +
-                            box->dstXInBytes,
-                        extent_of(box->WidthInBytes,
-                                  (box->Depth - 1) * box->dstHeight + box->Height, box->dstPitch),
-                        true, false));
-    if (box->srcMemoryType == CU_MEMORYTYPE_DEVICE || box->srcMemoryType == CU_MEMORYTYPE_UNIFIED)
-        TRY(check_range(request,
-                        box->srcDevice + (box->srcZ * box->srcHeight + box->srcY) * box->srcPitch +
-                            box->srcXInBytes,
-                        extent_of(box->WidthInBytes,
-                                  (box->Depth - 1) * box->srcHeight + box->Height, box->srcPitch),
-                        false, false));
-    return CUDA_SUCCESS;
+    if (type == CU_MEMORYTYPE_ARRAY)
+        return (End){0};
+    uint64_t base = type == CU_MEMORYTYPE_HOST ? (uint64_t)host : device;
+    return (End){{base + (corner.z * corner.height + corner.y) * corner.pitch + corner.x,
+                  corner.pitch, corner.pitch * corner.height},
+                 type == CU_MEMORYTYPE_HOST};
 }
 
+// (description, stream), here and in the next
 static CUresult copy_box(Request *request)
 {
-    if (request->words[0])
-        TRY(check_box(request, (const CUDA_MEMCPY3D *)request->words[0]));
-    return forward(request);
+    const CUDA_MEMCPY3D *box = (const CUDA_MEMCPY3D *)request->words[0];
+    if (!box)
+        return forward(request);
+    Corner to = {box->dstXInBytes, box->dstY, box->dstZ, box->dstPitch, box->dstHeight};
+    Corner from = {box->srcXInBytes, box->srcY, box->srcZ, box->srcPitch, box->srcHeight};
+    return carry_out(request, (Move){end_of(box->dstMemoryType, box->dstHost, box->dstDevice, to),
+                                     end_of(box->srcMemoryType, box->srcHost, box->srcDevice, from),
+                                     box->WidthInBytes, box->Height, box->Depth, 1});
 }
 
 static CUresult copy_rows(Request *request)
 {
     const CUDA_MEMCPY2D *rows = (const CUDA_MEMCPY2D *)request->words[0];
-    if (rows)
-        TRY(check_box(request, &(CUDA_MEMCPY3D){.srcXInBytes = rows->srcXInBytes,
-                                                .srcY = rows->srcY,
-                                                .srcMemoryType = rows->srcMemoryType,
-                                                .srcDevice = rows->srcDevice,
-                                                .srcPitch = rows->srcPitch,
-                                                .dstXInBytes = rows->dstXInBytes,
-                                                .dstY = rows->dstY,
-                                                .dstMemoryType = rows->dstMemoryType,
-                                                .dstDevice = rows->dstDevice,
-                                                .dstPitch = rows->dstPitch,
-                                                .WidthInBytes = rows->WidthInBytes,
-                                                .Height = rows->Height,
-                                                .Depth = 1}));
-    return forward(request);
+    if (!rows)
+        return forward(request);
+    Corner to = {rows->dstXInBytes, rows->dstY, 0, rows->dstPitch};
+    Corner from = {rows->srcXInBytes, rows->srcY, 0, rows->srcPitch};
+    return carry_out(request,
+                     (Move){end_of(rows->dstMemoryType, rows->dstHost, rows->dstDevice, to),
+                            end_of(rows->srcMemoryType, rows->srcHost, rows->srcDevice, from),
+                            rows->WidthInBytes, rows->Height, 1, 1});
 }
 
 const Interception copy_interceptions[] = {

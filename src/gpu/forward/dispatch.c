@@ -18,9 +18,9 @@ static Entry entries[ENTRY_COUNT];
 
 static const Interception *find_row(const char *name, size_t length)
 {
-    static const Interception *const tables[] = {context_interceptions, copy_interceptions,
-                                                 launch_interceptions,  lookup_interceptions,
-                                                 memory_interceptions,  module_interceptions};
+    static const Interception *const tables[] = {
+        context_interceptions, copy_interceptions,   launch_interceptions, lookup_interceptions,
+        memory_interceptions,  module_interceptions, stream_interceptions};
     for (size_t at = 0; at < COUNT_OF(tables); at++)
         for (const Interception *row = tables[at]; row->names; row++)
             for (const char *word = row->names; *word; word += strspn(word, " ")) {
@@ -60,8 +60,11 @@ CUresult forward(const Request *request)
 
 CUstream request_stream(const Request *request, unsigned word)
 {
-    if (request->words[word])
-        return (CUstream)request->words[word];
+    return (CUstream)request->words[word] ?: request_default_stream(request);
+}
+
+CUstream request_default_stream(const Request *request)
+{
     return entries[request->entry].is_per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
 }
 

@@ -20,13 +20,14 @@ typedef struct {
 
 // Each ends with a zeroed row.
 extern const Interception context_interceptions[], copy_interceptions[], launch_interceptions[],
-    lookup_interceptions[], memory_interceptions[], module_interceptions[];
+    lookup_interceptions[], memory_interceptions[], module_interceptions[], stream_interceptions[];
 
 // Makes the call, with the words as they are now.
 CUresult forward(const Request *request);
 
 // The stream in that word, with the null stream spelled out as the call means it.
 CUstream request_stream(const Request *request, unsigned word);
+CUstream request_default_stream(const Request *request);
 
 // entry/driver_stubs.S jumps here from every exported name.
 uint64_t call_dispatch(uint32_t entry, uint64_t *words, const void *return_address, void *unused);

@@ -4,46 +4,87 @@
 #include "gpu/capture.h"
 #include "gpu/forward/forward.h"
 #include "gpu/forward/modules.h"
+#include "gpu/shadow/turns.h"
 #include "gpu/watcher.h"
 #include "report/channel.h"
+#include "report/selection.h"
 
 static _Atomic(const char *) last_unchecked;
 
-static void count(GpuKernel *kernel)
+static void count(GpuKernel *kernel, bool is_selected)
 {
-    if (kernel->program) {
+    if (kernel->program && is_selected) {
         report_checked_launch();
         return;
     }
     report_unchecked_launch(kernel->name);
+    if (kernel->program)
+        return;
     last_unchecked = kernel->name;
     if (!__atomic_exchange_n(&kernel->is_announced, true, __ATOMIC_RELAXED))
         report_notice("some kernels run unchecked, since %s", kernel->why_unchecked);
 }
 
-// `whole` is NULL for a launch that cannot be captured.
-static CUresult launch(Request *request, void *function, Dim3 grid, Dim3 block,
+static CUresult prepare(GpuKernel *kernel)
+{
+    TRY(engine_enter(NULL));
+    TRY(buffers_catch_up());
+    if (kernel->program->rewritten.uses_heap)
+        TRY(buffers_provide_heap());
+    if (kernel->program->checks)
+        shadows_provide();
+    program_note_launch(kernel, caller_stack());
+    dump_ptx(kernel->function);
+    return CUDA_SUCCESS;
+}
+
+static CUresult forward_in_turn(const Request *request, CUstream stream, Turn turn, bool is_muted)
+{
+    bool has_turn = turns_begin_launch(stream, turn, is_muted);
+    CUresult error = forward(request);
+    if (has_turn)
+        turns_end_launch(error == CUDA_SUCCESS);
+    return error;
+}
+
+// `stream` is NULL for a graph's node, and `whole` for any launch that cannot be captured.
+static CUresult launch(Request *request, void *function, Dim3 grid, Dim3 block, CUstream stream,
                        const GpuLaunch *whole)
 {
     GpuKernel *kernel = modules_find_kernel(function);
-    Snapshot *snapshot = NULL;
-    if (kernel && kernel->program) {
-        TRY(engine_enter(NULL));
-        TRY(buffers_catch_up());
-        if (kernel->program->rewritten.uses_heap)
-            TRY(buffers_provide_heap());
-        program_note_launch(kernel, caller_stack());
-        dump_ptx(kernel->function);
-        snapshot = whole ? capture_before(kernel, whole) : NULL;
-    }
-    CUresult error = forward(request);
+    bool is_checked = kernel && kernel->program;
+    bool is_selected = !is_checked || launch_is_selected(kernel->name);
+    if (is_checked)
+        TRY(prepare(kernel));
+    if (!is_checked || kernel->defines_unseen)
+        shadows_forgive();
+    Snapshot *snapshot = is_checked && whole ? capture_before(kernel, whole) : NULL;
+    CUresult error = is_checked && kernel->program->checks && stream
+                         ? forward_in_turn(request, stream,
+                                           (Turn){caller()->name, caller_stack(), .kernel = kernel},
+                                           !is_selected)
+                         : forward(request);
     if (snapshot)
         capture_after(snapshot, whole);
     if (error == CUDA_SUCCESS)
-        count(kernel ?: &(GpuKernel){"(unnamed)", NULL, "the driver cannot name them"});
+        count(kernel ?: &(GpuKernel){"(unnamed)", NULL, "the driver cannot name them"},
+              is_selected);
     else if (error == CUDA_ERROR_INVALID_VALUE && kernel)
         request->is_explained = shape_check(kernel->name, grid, block) != CUDA_SUCCESS;
     return error;
+}
+
+// (graph, stream). Its nodes have no turns, and may run beside each other.
+static CUresult launch_graph(Request *request)
+{
+    if (!shadow_checks())
+        return forward(request);
+    shadows_drop(
+        CHECKS_RACES | CHECKS_INIT,
+        "the GPU engine does not follow global memory through a graph; the CPU engine does");
+    shadows_forgive();
+    precedence_note_all_over();
+    return forward_in_turn(request, request_stream(request, 1), (Turn){0}, false);
 }
 
 static Dim3 dim3_in(const uint64_t *words)
@@ -69,7 +110,7 @@ static CUresult launch_plainly(Request *request)
                              request_stream(request, 8),
                              &attribute,
                              1};
-    return launch(request, (void *)words[0], grid, block,
+    return launch(request, (void *)words[0], grid, block, config.hStream,
                   &(GpuLaunch){(void *)words[0], &config, (void **)words[9],
                                request->detail ? NULL : (void **)words[10]});
 }
@@ -80,19 +121,21 @@ static CUresult launch_configured(Request *request)
     if (!config)
         return forward(request);
     CUlaunchConfig spelled = *config;
-    spelled.hStream =
-        request_stream(&(Request){request->entry, &(uint64_t){(uint64_t)config->hStream}}, 0);
+    spelled.hStream = config->hStream ?: request_default_stream(request);
     return launch(request, (void *)request->words[1],
                   (Dim3){config->gridDimX, config->gridDimY, config->gridDimZ},
-                  (Dim3){config->blockDimX, config->blockDimY, config->blockDimZ},
+                  (Dim3){config->blockDimX, config->blockDimY, config->blockDimZ}, spelled.hStream,
                   &(GpuLaunch){(void *)request->words[1], &spelled, (void **)request->words[2],
                                (void **)request->words[3]});
 }
 
-// The oldest calls keep the shape in the function.
+// The oldest calls keep the shape in the function. The detail is the stream's word, if they have
+// one.
 static CUresult launch_as_set(Request *request)
 {
-    return launch(request, (void *)request->words[0], (Dim3){1, 1, 1}, (Dim3){1, 1, 1}, NULL);
+    return launch(request, (void *)request->words[0], (Dim3){1, 1, 1}, (Dim3){1, 1, 1},
+                  request->detail ? request_stream(request, request->detail) : CU_STREAM_LEGACY,
+                  NULL);
 }
 
 // A kernel in a graph counts once, when it is captured or added. The detail is the word that has
@@ -105,7 +148,7 @@ static CUresult add_node(Request *request)
     bool has_kernel = request->entry == ENTRY_cuGraphAddKernelNode_v2;
     return launch(request, node->func || !has_kernel ? (void *)node->func : (void *)node->kern,
                   (Dim3){node->gridDimX, node->gridDimY, node->gridDimZ},
-                  (Dim3){node->blockDimX, node->blockDimY, node->blockDimZ}, NULL);
+                  (Dim3){node->blockDimX, node->blockDimY, node->blockDimZ}, NULL, NULL);
 }
 
 static bool is_fault(CUresult error, FindingKind *kind)
@@ -143,7 +186,9 @@ const Interception launch_interceptions[] = {
     {"cuLaunchKernel", launch_plainly},
     {"cuLaunchCooperativeKernel", launch_plainly, true},
     {"cuLaunchKernelEx", launch_configured},
-    {"cuLaunch cuLaunchGrid cuLaunchGridAsync", launch_as_set},
+    {"cuLaunch cuLaunchGrid", launch_as_set},
+    {"cuLaunchGridAsync", launch_as_set, 3},
+    {"cuGraphLaunch", launch_graph},
     {"cuGraphAddKernelNode cuGraphAddKernelNode_v2", add_node, 4},
     {0},
 };

@@ -9,7 +9,7 @@
 #include "check/host_mistakes.h"
 #include "gpu/buffers.h"
 #include "gpu/forward/forward.h"
-#include "gpu/program.h"
+#include "gpu/shadow/turns.h"
 #include "report/channel.h"
 
 enum { PITCH_ALIGNMENT = 512, RESTING_BYTES = 64 << 20, RESTING_COUNT = 1024 };
@@ -65,7 +65,11 @@ static CUresult allocate_device(Request *request)
     if (!address || !request->words[1])
         return forward(request);
     TRY(engine_enter(&context));
-    TRY(buffers_allocate(address, request->words[1], context));
+    CUresult error;
+    do
+        error = buffers_allocate(address, request->words[1], context);
+    while (error == CUDA_ERROR_OUT_OF_MEMORY && shadows_make_room(request->words[1]));
+    TRY(error);
     return *address ? CUDA_SUCCESS : allocate_foreign(request);
 }
 
@@ -202,6 +206,8 @@ static CUresult free_memory(Request *request)
     TRY(way == FREE_IN_STREAM ? DRIVER(cuStreamSynchronize)(request_stream(request, 1))
                               : DRIVER(cuCtxSynchronize)());
     program_note_idle_device();
+    if (way != FREE_IN_STREAM)
+        precedence_note_all_over();
     if (record.slot_count)
         buffers_release(&record, caller_stack());
     else

@@ -8,6 +8,7 @@
 #include "clients/libraries.h"
 #include "gpu/compile.h"
 #include "gpu/forward/forward.h"
+#include "gpu/shadow/shadows.h"
 
 // What became of an image.
 typedef struct {
@@ -41,28 +42,39 @@ static unsigned target_of(const Image *image)
     return found ? (unsigned)strtoul(found + strlen(directive), NULL, 10) : 0;
 }
 
+// NULL, with the reason in the fate, if the program cannot have those checks.
+static void *compile_with(Fate *fate, const Image *image, const void *original, unsigned checks)
+{
+    PtxError error;
+    char log[LOG_BYTES];
+    Program *program = program_for(image, *engine_region(), checks, &error);
+    void *replacement = program ? compile_program(program, original, log) : NULL;
+    if (replacement)
+        fate->program = program;
+    else if (program)
+        fate->why_unchecked = keep_text("the driver does not compile their PTX with checks: %.*s",
+                                        (int)strcspn(log, "\n"), log);
+    else
+        fate->why_unchecked = keep_text("warpsan cannot read their PTX: %s", error.message);
+    return replacement;
+}
+
 // The image to load instead, which the caller frees, or NULL.
 static void *replace(Fate *fate, const void *original)
 {
     unsigned architecture = engine_architecture();
     Image image = image_read(original, IMAGE_UNKNOWN_SIZE, architecture);
-    PtxError error;
-    char log[LOG_BYTES];
     void *replacement = NULL;
-    Program *program = NULL;
     if (image.status != IMAGE_FINE || target_of(&image) > architecture)
         fate->why_unchecked = keep_text(
             "they have no PTX for this GPU; to have them checked, build them with -arch=sm_%u or "
             "add -gencode arch=compute_%u,code=compute_%u (for PyTorch: "
             "TORCH_CUDA_ARCH_LIST=%u.%u+PTX)",
             architecture, architecture, architecture, architecture / 10, architecture % 10);
-    else if (!(program = program_for(&image, *engine_region(), &error)))
-        fate->why_unchecked = keep_text("warpsan cannot read their PTX: %s", error.message);
-    else if ((replacement = compile_program(program, original, log)))
-        fate->program = program;
-    else
-        fate->why_unchecked = keep_text("the driver does not compile their PTX with checks: %.*s",
-                                        (int)strcspn(log, "\n"), log);
+    else if (!(replacement = compile_with(fate, &image, original, shadow_checks())) &&
+             shadow_checks() && (replacement = compile_with(fate, &image, original, 0)))
+        shadows_drop(shadow_checks(), keep_text("some kernels have only the memory check, since %s",
+                                                fate->why_unchecked));
     image_release(&image);
     return replacement;
 }

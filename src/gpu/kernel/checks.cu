@@ -73,7 +73,7 @@ HELPER void ask_about_access(volatile Question *question, uint64_t probe, uint64
 #pragma unroll 1
     for (unsigned at = 0; at < sizeof(Trail) / sizeof(uint64_t); at++)
         ((volatile uint64_t *)&question->trail)[at] = ((const uint64_t *)trail)[at];
-    __warpsan_ask(probe);
+    __warpsan_ask(TOPIC_MEMORY, probe);
     volatile DeviceState *state = device_state();
     uint32_t count = state->known_count;
     store_bounds(&state->known[count % KNOWN_RANGES], load_bounds(&state->mailbox->allowed));
@@ -109,6 +109,6 @@ ENTRY_POINT void __warpsan_stop(uint64_t probe, uint64_t text)
         for (; text && length < QUESTION_TEXT_BYTES - 1 && ((char *)text)[length]; length++)
             question->text[length] = ((char *)text)[length];
         question->text[length] = '\0';
-        __warpsan_ask(probe);
+        __warpsan_ask(TOPIC_MEMORY, probe);
     });
 }

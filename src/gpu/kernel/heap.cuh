@@ -86,6 +86,6 @@ ENTRY_POINT void __warpsan_free(uint64_t address, uint64_t probe)
     if (!is_fine)
         with_mailbox([&](volatile Question *question) {
             tell_heap_block(question, address);
-            __warpsan_ask(probe);
+            __warpsan_ask(TOPIC_MEMORY, probe);
         });
 }

@@ -45,6 +45,13 @@ HELPER void unlock(volatile uint32_t *lock)
     atomicExch((uint32_t *)lock, 0);
 }
 
+HELPER uint32_t dynamic_shared_size()
+{
+    uint32_t size;
+    asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(size));
+    return size;
+}
+
 HELPER void put_triple(volatile uint32_t *to, uint3 value)
 {
     to[0] = value.x;
@@ -54,11 +61,13 @@ HELPER void put_triple(volatile uint32_t *to, uint3 value)
 
 // The caller holds the mailbox's lock, and has filled in what is particular to its question. A
 // fatal answer does not return: the thread makes the fault that the GPU would have reported.
-ENTRY_POINT void __warpsan_ask(uint64_t probe)
+ENTRY_POINT void __warpsan_ask(uint32_t topic, uint64_t probe)
 {
     volatile Mailbox *mailbox = device_state()->mailbox;
     volatile Question *question = &mailbox->question;
+    question->topic = topic;
     question->probe = probe;
+    question->dynamic_size = dynamic_shared_size();
     put_triple(question->grid, gridDim);
     put_triple(question->block, blockDim);
     put_triple(question->block_index, blockIdx);

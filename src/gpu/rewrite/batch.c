@@ -185,9 +185,11 @@ static void admit(Batch *batch, Reach *reach)
     batch->groups[batch->group_count++] = (Group){reach, offset, offset};
 }
 
+// The other checks put code around an instruction where it stands.
 static bool can_move(const Batch *batch, const PtxInstruction *instruction)
 {
-    return visit(batch, instruction, RESULTS, batch->is_wanted, false) &&
+    return !batch->rewriter->options->checks &&
+           visit(batch, instruction, RESULTS, batch->is_wanted, false) &&
            !visit(batch, instruction, INPUTS, batch->is_written, false) &&
            !visit(batch, instruction, RESULTS, batch->is_written, false) &&
            !visit(batch, instruction, RESULTS, batch->is_read, false);

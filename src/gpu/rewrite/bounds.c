@@ -108,7 +108,7 @@ static void emit_address_test(Rewriter *rewriter, Text *text, const Reach *reach
     emit(text, "and.pred %%wsp1, %%wsp1, %%wsp2;");
 }
 
-static void emit_address(Rewriter *rewriter, Text *text, const Reach *reach, int64_t offset)
+void emit_address(Rewriter *rewriter, Text *text, const Reach *reach, int64_t offset)
 {
     const PtxOperand *base = reach->address->elements;
     if (register_bits(rewriter, base) == 32) {

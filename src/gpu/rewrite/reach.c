@@ -139,8 +139,8 @@ void find_reaches(Rewriter *rewriter, const PtxInstruction *instruction)
     for (Reach *reach = step->reaches; reach < step->reaches + step->reach_count; reach++) {
         choose_judge(rewriter, reach);
         reach->is_checked = is_plainly_good(reach);
-        Probe probe = {PROBE_ACCESS, instruction,   reach->space,
-                       reach->reads, reach->writes, reach->variable};
+        Probe probe = {PROBE_ACCESS,  instruction,     reach->space, reach->reads,
+                       reach->writes, reach->variable, reach->size};
         find_clues(rewriter, reach, &probe);
         reach->probe = add_probe(rewriter, probe);
     }

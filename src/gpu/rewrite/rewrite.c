@@ -3,13 +3,14 @@
 
 #include "gpu/rewrite/rewriter.h"
 
-#define REGION_PLACEHOLDER "WARPSAN_REGION"
+#define PLACEHOLDER "WARPSAN_"
 
 // The checks use nothing newer than this version, whatever the target.
 #define OLDEST_VERSION "6.3"
 enum { OLDEST_VERSION_NUMBER = 63 };
 
-extern const char gpu_checks_ptx[]; // kernel/checks.cu, without its header
+// The files of kernel/, without their headers.
+extern const char gpu_checks_ptx[], gpu_shadow_checks_ptx[], gpu_service_ptx[];
 
 // A unit's new text, which is complete up to `copied` in the old one.
 typedef struct {
@@ -43,6 +44,7 @@ static void emit_prologue(Rewriter *rewriter)
         if (rewriter->arguments.items[at].is_used_in_loop)
             emit_argument_lookup(rewriter, text, at);
     }
+    emit_state(rewriter);
 }
 
 static void run_passes(Rewriter *rewriter)
@@ -61,6 +63,8 @@ static void run_passes(Rewriter *rewriter)
             find_reaches(rewriter, instruction);
     }
     check_accesses(rewriter);
+    if (rewriter->options->checks)
+        add_shadow_checks(rewriter);
     emit_prologue(rewriter);
 }
 
@@ -115,8 +119,39 @@ static const char *find_directive(const char *text, const char *directive)
     return NULL;
 }
 
+// Adds one of those files, with numbers in the place of the names that stand for the options.
+static void add_own_code(Text *text, const char *code, const RewriteOptions *options)
+{
+    const struct {
+        const char *name;
+        uint64_t value;
+    } constants[] = {{"REGION", options->region.start},
+                     {"SLOT_SHIFT", options->region.slot_shift},
+                     {"SLOT_COUNT", options->region.slot_count},
+                     {"KEY", options->key},
+                     {"CHECKS", options->checks}};
+    for (const char *mark; (mark = strstr(code, PLACEHOLDER));) {
+        const char *name = mark + strlen(PLACEHOLDER);
+        size_t at = 0;
+        while (strncmp(name, constants[at].name, strlen(constants[at].name)) != 0)
+            at++;
+        emit(text, "%.*s0x%" PRIx64, (int)(mark - code), code, constants[at].value);
+        code = name + strlen(constants[at].name);
+    }
+    emit(text, "%s", code);
+}
+
+char *rewrite_service(Region region, unsigned checks)
+{
+    Text text = {0};
+    emit(&text, ".version " OLDEST_VERSION "\n.target sm_50\n.address_size 64");
+    add_own_code(&text, gpu_service_ptx, &(RewriteOptions){.region = region, .checks = checks});
+    text_add(&text, "", 1);
+    return text.items;
+}
+
 // The checks come right after the header, before any function that calls them.
-static void splice_header(Splice *splice, const PtxModule *module, Region region)
+static void splice_header(Splice *splice, const PtxModule *module, const RewriteOptions *options)
 {
     const char *version = find_directive(splice->copied, ".version");
     const char *size = find_directive(version, ".address_size");
@@ -127,11 +162,7 @@ static void splice_header(Splice *splice, const PtxModule *module, Region region
         splice->copied = find_directive(version, ".target");
     }
     copy_up_to(splice, size ? strstr(size, "64") + 2 : last + strcspn(last, "\n"));
-    const char *rest = gpu_checks_ptx;
-    for (const char *mark; (mark = strstr(rest, REGION_PLACEHOLDER));
-         rest = mark + strlen(REGION_PLACEHOLDER))
-        emit(&splice->text, "%.*s0x%" PRIx64, (int)(mark - rest), rest, region.start);
-    emit(&splice->text, "%s", rest);
+    add_own_code(&splice->text, options->checks ? gpu_shadow_checks_ptx : gpu_checks_ptx, options);
 }
 
 static int compare_bodies(const void *left, const void *right)
@@ -154,7 +185,7 @@ static char *rewrite_unit(Rewritten *result, const PtxModule *module, PtxText un
     if (functions.count)
         qsort((void *)functions.items, functions.count, sizeof(void *), compare_bodies);
     Splice splice = {.copied = unit.text};
-    splice_header(&splice, module, options->region);
+    splice_header(&splice, module, options);
     FOR_EACH_ITEM(function, &functions) {
         Rewriter rewriter = {.result = result, .options = options, .function = *function};
         run_passes(&rewriter);

@@ -4,6 +4,7 @@
 
 #include "check/place.h"
 #include "gpu/protocol.h"
+#include "ptx/origins.h"
 
 // A value that a pointer may have come from. The clues of an access are a tree, whose root is the
 // address itself.
@@ -20,7 +21,14 @@ typedef struct {
 
 enum { NO_CLUE = -1 };
 
-typedef enum { PROBE_ACCESS, PROBE_TRAP, PROBE_ASSERTION, PROBE_MALLOC, PROBE_FREE } ProbeKind;
+typedef enum {
+    PROBE_ACCESS,
+    PROBE_TRAP,
+    PROBE_ASSERTION,
+    PROBE_MALLOC,
+    PROBE_FREE,
+    PROBE_PLACE // for the other checks, whose questions have topics
+} ProbeKind;
 
 // A place in the rewritten code that may put a question to the host.
 typedef struct {
@@ -30,6 +38,8 @@ typedef struct {
     PtxSpace space;
     bool reads, writes;
     const PtxVariable *variable; // that it must stay in, or NULL
+    uint32_t size;
+    const PtxOrigin *parameter; // that its pointer came in, if that makes a view of shared memory
     const Clue *clues;
     unsigned clue_count;
 } Probe;
@@ -42,7 +52,8 @@ typedef struct {
 
 typedef struct {
     Region region;
-    uint32_t key; // tells this module's probes from those of others; not 0
+    uint32_t key;    // tells this module's probes from those of others; not 0
+    unsigned checks; // beside the memory check: see shadow/layout.h
     const RegisterLimit *limits;
     size_t limit_count;
 } RewriteOptions;
@@ -59,3 +70,6 @@ typedef struct {
 bool rewrite_module(Rewritten *result, const PtxModule *module, size_t unit_count,
                     const RewriteOptions *options, PtxError *error);
 void rewritten_release(Rewritten *rewritten);
+
+// The PTX of kernel/service.cu, which the caller frees.
+char *rewrite_service(Region region, unsigned checks);

@@ -7,9 +7,12 @@
 #include <inttypes.h>
 
 #include "gpu/rewrite/rewrite.h"
+#include "gpu/shadow/layout.h"
+#include "gpu/shadow/traits.h"
 #include "ptx/flow.h"
 #include "ptx/origins.h"
 #include "ptx/references.h"
+#include "ptx/uses.h"
 
 typedef LIST(char) Text;
 
@@ -32,6 +35,7 @@ typedef struct {
     int argument;                // in the rewriter's `arguments`, or NO_ARGUMENT
     uint32_t probe;
     bool is_checked;
+    bool is_quiet; // a read that cannot race
 } Reach;
 
 enum { MOST_REACHES = 2, NO_ARGUMENT = -1 };
@@ -70,7 +74,20 @@ typedef struct {
     LIST(Argument) arguments;
     Text prologue, epilogue;
     unsigned label_count, kept_count;
+
+    // For the race, sync and init checks:
+    Traits traits; // of a kernel
+    const PtxLoadUse *uses;
+    bool *is_tracked;   // by register: it has a taint
+    bool needs_state;   // some code reads %wsblock and %wsme
+    bool needs_written; // and %wswritten: where the written bytes of shared memory are, or 0
+    const PtxVariable *logged_symbol; // a dynamic shared array, if the kernel logs its accesses
 } Rewriter;
+
+static inline bool rewriter_checks(const Rewriter *rewriter, unsigned any_of)
+{
+    return rewriter->options->checks & any_of;
+}
 
 static inline uint32_t index_of(const PtxInstruction *instruction)
 {
@@ -98,6 +115,7 @@ void emit_widened(Rewriter *rewriter, Text *text, const char *target, const PtxO
 void emit_call(Text *text, const char *guard, const char *result, const char *function, ...);
 uint32_t add_probe(Rewriter *rewriter, Probe probe);
 const char *name_probe(Rewriter *rewriter, uint32_t number);
+const char *name_shape(Rewriter *rewriter, uint32_t probe, uint32_t high_half);
 
 // survey.c
 void survey_function(Rewriter *rewriter);
@@ -121,6 +139,8 @@ typedef struct {
 } Group;
 
 void emit_argument_lookup(Rewriter *rewriter, Text *text, int argument);
+// Puts the base plus `offset` into %wsd0, and its low half into %wsr0.
+void emit_address(Rewriter *rewriter, Text *text, const Reach *reach, int64_t offset);
 // Sets %wsp2 where a thread makes no access. False, with no code, if every thread makes one.
 bool emit_is_idle(Rewriter *rewriter, Text *text, const Reach *reach);
 // Clears %wsp0 unless all of the group is good.
@@ -130,3 +150,32 @@ void emit_full_check(Rewriter *rewriter, Text *text, const Reach *reach);
 // calls.c
 void rewrite_call(Rewriter *rewriter, const PtxInstruction *call);
 void rewrite_trap(Rewriter *rewriter, const PtxInstruction *trap);
+
+// shadow.c
+void add_shadow_checks(Rewriter *rewriter);
+bool is_part_of_call(const PtxInstruction *instruction); // so that no other call may come before it
+
+// follow.c
+bool reach_is_followed(const Reach *reach);
+void emit_own_address(Rewriter *rewriter, Text *text, const Reach *reach); // or NO_ADDRESS: %wsd0
+void follow_accesses(Rewriter *rewriter, const PtxInstruction *instruction);
+
+// quiet.c
+void find_quiet_reads(Rewriter *rewriter);
+
+// taint.c
+void find_tracked_registers(Rewriter *rewriter);
+const char *name_taint(Rewriter *rewriter, const PtxOperand *operand);       // "0" if it has none
+void emit_loaded_taints(Rewriter *rewriter, Text *text, const Reach *reach); // from %wsd3
+void emit_defined_results(Rewriter *rewriter, Text *text, const PtxInstruction *load);
+void emit_stored_taints(Rewriter *rewriter, Text *text, const Reach *reach); // into %wsd5
+void check_uses(Rewriter *rewriter, const PtxInstruction *instruction);
+void pass_taints_on(Rewriter *rewriter, const PtxInstruction *instruction);
+
+// views.c
+void log_views(Rewriter *rewriter);
+
+// meetings.c
+void emit_state(Rewriter *rewriter); // into the prologue
+bool follows_shuffle(const Rewriter *rewriter, const PtxInstruction *shuffle);
+void follow_meeting(Rewriter *rewriter, const PtxInstruction *instruction);

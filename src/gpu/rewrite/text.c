@@ -107,3 +107,8 @@ const char *name_probe(Rewriter *rewriter, uint32_t number)
 {
     return arena_format(&rewriter->arena, "0x%08x%08x", rewriter->options->key, number);
 }
+
+const char *name_shape(Rewriter *rewriter, uint32_t probe, uint32_t high_half)
+{
+    return arena_format(&rewriter->arena, "0x%08x%08x", high_half, probe);
+}

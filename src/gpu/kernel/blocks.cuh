@@ -1,0 +1,242 @@
+// The state of a running block: its threads' times, and the shadow of its shared memory. It lies in
+// global memory, so that the kernel's own shared memory stays as it was.
+#pragma once
+
+#include "gpu/kernel/shadows.cuh"
+
+// The cells follow it, and after them the bytes that say what is written.
+struct alignas(16) Block {
+    uint64_t barrier; // the latest: its time, probe and thread
+    uint32_t live_threads, entry, first_unit;
+    uint32_t dynamic_start, logs;
+    uint32_t times[1 << BLOCK_THREAD_BITS];
+};
+
+// What rewritten code holds in the place of a block's address.
+enum { NEEDS_NO_BLOCK, FOUND_NO_ROOM };
+
+enum : uint32_t { FIRST_TIME = 1 << WARP_TIME_BITS, LAST_TIME = UINT32_MAX };
+enum { UNIT_BITS = 16, DIRECTORY_TRIES = 32 };
+
+HELPER Block *block_at(uint64_t address)
+{
+    return address > FOUND_NO_ROOM ? in_global<Block>(address) : nullptr;
+}
+
+HELPER uint32_t time_in(uint64_t block, uint32_t thread)
+{
+    if (block > FOUND_NO_ROOM)
+        return block_at(block)->times[thread];
+    return block == NEEDS_NO_BLOCK ? FIRST_TIME : LAST_TIME;
+}
+
+HELPER uint32_t shared_words()
+{
+    uint32_t total;
+    asm("mov.u32 %0, %%total_smem_size;" : "=r"(total));
+    return total ? (total + RESERVED_SHARED_BYTES + 63) / 64 * 16 : 0;
+}
+
+HELPER Cell *cells_of(Block *block)
+{
+    return (Cell *)(block + 1);
+}
+
+HELPER uint8_t *written_of(Block *block)
+{
+    return (uint8_t *)(cells_of(block) + (checks(CHECKS_RACES) ? shared_words() : 0));
+}
+
+HELPER uint64_t unit_mask()
+{
+    uint32_t bytes = sizeof(Block) + shared_words() * (checks(CHECKS_RACES) * sizeof(Cell) + 1);
+    return ~0ULL >> (UNITS_PER_WORD - (bytes + POOL_UNIT - 1) / POOL_UNIT);
+}
+
+// Never 0, and with room for the unit below it.
+HELPER uint64_t block_key()
+{
+    uint64_t grid;
+    asm("mov.u64 %0, %%gridid;" : "=l"(grid));
+    return ((grid << 32 | block_in_grid()) * 2 + 1) << UNIT_BITS;
+}
+
+HELPER uint32_t directory_entry(uint64_t key, uint32_t tries)
+{
+    return ((uint32_t)(key * 0x9e3779b97f4a7c15 >> 40) + tries) % DIRECTORY_SIZE;
+}
+
+HELPER uint64_t unit_address(uint32_t unit)
+{
+    return (uint64_t)shadows()->fixtures.pool + (uint64_t)unit * POOL_UNIT;
+}
+
+HELPER void give_units_back(uint32_t first)
+{
+    atomicAnd((Word *)&shadows()->taken[first / UNITS_PER_WORD],
+              ~(unit_mask() << first % UNITS_PER_WORD));
+}
+
+// A multiprocessor starts at words of its own and takes their lowest units, which are still cached.
+HELPER bool take_units(uint32_t *first)
+{
+    uint32_t word_count = shadows()->fixtures.pool_words, home;
+    asm volatile("mov.u32 %0, %%smid;" : "=r"(home));
+    uint64_t mask = unit_mask();
+    uint32_t count = __popcll(mask);
+#pragma unroll 1
+    for (uint32_t tries = 0; tries < word_count; tries++) {
+        uint32_t at = (home * POOL_WORDS_PER_SM + tries) % word_count;
+        Word *word = (Word *)&shadows()->taken[at];
+        uint64_t taken = load_afresh(word);
+#pragma unroll 1
+        for (uint32_t unit = 0; unit + count <= UNITS_PER_WORD; unit += count) {
+            uint64_t wanted = mask << unit;
+            if (taken & wanted)
+                continue;
+            taken = atomicOr(word, wanted);
+            *first = at * UNITS_PER_WORD + unit;
+            if (!(taken & wanted))
+                return true;
+            atomicAnd(word, ~(wanted & ~taken));
+        }
+    }
+    return false;
+}
+
+// The first block of a kernel logs its accesses to shared memory, once for each dynamic size.
+HELPER bool takes_log(uint32_t probe)
+{
+    uint32_t size = dynamic_shared_size();
+    if (block_in_grid() || !size || !is_news(mix(program_key() << 32 | probe, size)) ||
+        atomicCAS(&shadows()->log_lock, 0, 1))
+        return false;
+    atomicExch(&shadows()->log_count, 0);
+    return true;
+}
+
+HELPER bool open_block(uint32_t probe, uint64_t dynamic_start)
+{
+    uint32_t first;
+    if (!take_units(&first))
+        return false;
+    uint64_t key = block_key();
+#pragma unroll 1
+    for (uint32_t tries = 0; tries < DIRECTORY_TRIES; tries++) {
+        uint32_t entry = directory_entry(key, tries);
+        if (atomicCAS((Word *)&shadows()->directory[entry], 0, key | first))
+            continue;
+        Block *block = block_at(unit_address(first));
+        block->barrier = 0;
+        block->live_threads = block_threads();
+        block->entry = entry;
+        block->first_unit = first;
+        block->dynamic_start = dynamic_start & SHARED_OFFSET_BITS;
+        block->logs = dynamic_start != NO_ADDRESS && takes_log(probe);
+        return true;
+    }
+    give_units_back(first);
+    return false;
+}
+
+ENTRY_POINT uint64_t __warpsan_find_block()
+{
+    uint64_t key = block_key();
+#pragma unroll 1
+    for (uint32_t tries = 0; tries < DIRECTORY_TRIES; tries++) {
+        uint64_t found = shadows()->directory[directory_entry(key, tries)];
+        if ((found ^ key) >> UNIT_BITS == 0)
+            return unit_address((uint16_t)found);
+    }
+    return FOUND_NO_ROOM;
+}
+
+ENTRY_POINT uint64_t __warpsan_find_written(uint64_t block)
+{
+    return block_at(block) ? __cvta_generic_to_global(written_of(block_at(block))) : 0;
+}
+
+// Every thread of the block calls it first. `shape` has the probe, and above it BLOCK_ flags.
+ENTRY_POINT uint64_t __warpsan_enter(uint64_t shape, uint64_t dynamic_start)
+{
+    uint32_t thread = thread_in_block(), threads = block_threads();
+    if (!thread && !open_block(shape, dynamic_start))
+        tell(TOPIC_SHORTAGE, shape, SHORT_OF_POOL, SHORT_OF_POOL);
+    __syncthreads();
+    uint64_t address = __warpsan_find_block();
+    if (Block *block = block_at(address)) {
+        block->times[thread] = FIRST_TIME;
+#pragma unroll 1
+        for (uint32_t at = thread; checks(CHECKS_RACES) && at < shared_words(); at += threads)
+            cells_of(block)[at] = Cell{};
+#pragma unroll 1
+        for (uint32_t at = thread; at < shared_words() / sizeof(uint32_t); at += threads)
+            ((uint32_t *)written_of(block))[at] =
+                shape >> 32 & BLOCK_DEFINES_UNSEEN ? 0x01010101 : 0;
+    }
+    __syncthreads();
+    return address;
+}
+
+HELPER void hand_in_log(Block *block, uint32_t probe)
+{
+    tell(TOPIC_LOG, probe, (uint64_t)probe << 32 | dynamic_shared_size(),
+         load_afresh(&shadows()->log_count), block->dynamic_start);
+    unlock(&shadows()->log_lock);
+}
+
+// The fence keeps a late record from landing in the state of the next block to get these units.
+ENTRY_POINT void __warpsan_leave(uint64_t address, uint64_t probe)
+{
+    Block *block = block_at(address);
+    if (!block)
+        return;
+    uint32_t lanes = __activemask(), count = __popc(lanes);
+    if (block->logs)
+        __threadfence_system();
+    else
+        __threadfence();
+    __syncwarp(lanes);
+    if (own_lane() != __ffs(lanes) - 1 || atomicSub(&block->live_threads, count) != count)
+        return;
+    if (block->logs)
+        hand_in_log(block, probe);
+    uint32_t first = block->first_unit;
+    atomicExch((Word *)&shadows()->directory[block->entry], 0);
+    give_units_back(first);
+}
+
+// Before a barrier of the whole block. Above the probe, `shape` says whether all threads have to
+// come to this very one.
+ENTRY_POINT void __warpsan_barrier(uint64_t address, uint64_t me, uint64_t shape)
+{
+    Block *block = block_at(address);
+    if (!block)
+        return;
+    uint32_t lanes = __activemask(), thread = me % (1 << BLOCK_THREAD_BITS), probe = shape;
+    uint32_t time = block->times[thread] | (FIRST_TIME - 1);
+    block->times[thread] = time == LAST_TIME ? time : time + 1;
+    if (checks(CHECKS_SYNC) && shape >> 32 && time != LAST_TIME && own_lane() == __ffs(lanes) - 1) {
+        uint64_t mine = (uint64_t)(time >> WARP_TIME_BITS) << (32 + BLOCK_THREAD_BITS) |
+                        (uint64_t)thread << 32 | probe;
+        uint64_t found = atomicExch((Word *)&block->barrier, mine);
+        uint32_t other = found;
+        if (!((found ^ mine) >> (32 + BLOCK_THREAD_BITS)) && other != probe)
+            tell(TOPIC_BARRIERS, probe, (uint64_t)min(probe, other) << 32 | max(probe, other),
+                 other, (found >> 32) % (1 << BLOCK_THREAD_BITS));
+    }
+    __syncwarp(lanes);
+}
+
+// Before a barrier of some lanes, which all leave with a time that none of them had.
+ENTRY_POINT void __warpsan_warp_barrier(uint64_t address, uint64_t me, uint64_t mask)
+{
+    Block *block = block_at(address);
+    if (!block)
+        return;
+    uint32_t *own = &block->times[me % (1 << BLOCK_THREAD_BITS)], time = *own, latest = 0;
+#pragma unroll 1
+    for (uint32_t ahead; (ahead = __ballot_sync(mask, time > latest));)
+        latest = __shfl_sync(mask, time, __ffs(ahead) - 1);
+    *own = latest + ((latest + 1) % FIRST_TIME != 0);
+}

@@ -1,0 +1,178 @@
+// Has each access to shared and global memory recorded for the race and init checks.
+#include <string.h>
+
+#include "check/strength.h"
+#include "gpu/rewrite/rewriter.h"
+
+enum { WORD = 4, LONGEST_VALUE = 16 };
+
+bool reach_is_followed(const Reach *reach)
+{
+    PtxSpace space = reach->variable ? reach->variable->space : reach->space;
+    return is_followed(reach->instruction) && !reach->length &&
+           (space == PTX_SPACE_GENERIC || space == PTX_SPACE_GLOBAL || space == PTX_SPACE_SHARED);
+}
+
+void emit_own_address(Rewriter *rewriter, Text *text, const Reach *reach)
+{
+    emit_address(rewriter, text, reach, (int64_t)reach->address->value);
+    if (emit_is_idle(rewriter, text, reach))
+        emit(text, "selp.b64 %%wsd0, 0x%" PRIx64 ", %%wsd0, %%wsp2;", NO_ADDRESS);
+}
+
+static unsigned flags_of(const PtxInstruction *instruction)
+{
+    unsigned flags = 0;
+    if (is_strong(instruction))
+        flags |= ACCESS_IS_STRONG |
+                 (scope_of(instruction, SCOPE_DEVICE) == SCOPE_DEVICE ? ACCESS_IS_WIDE : 0);
+    if (instruction->opcode == PTX_ATOM || instruction->opcode == PTX_RED)
+        flags |= ACCESS_IS_UPDATE | (ptx_has(instruction, PTX_MOD_EXCH) ? 0 : ACCESS_NEEDS_VALUE);
+    return flags;
+}
+
+// The address is in %wsd0. A write's value is in %wsd3 and %wsd4 and its taints in %wsd5; a read
+// leaves its undefined words in %wsd3.
+static void emit_follow(Rewriter *rewriter, Text *text, const Reach *reach, unsigned flags)
+{
+    const char *function =
+        arena_format(&rewriter->arena, "__warpsan_%s_%s", reach->writes ? "write" : "read",
+                     reach->space == PTX_SPACE_SHARED   ? "shared"
+                     : reach->space == PTX_SPACE_GLOBAL ? "global"
+                                                        : "generic");
+    flags |= flags_of(reach->instruction);
+    const char *shape = name_shape(rewriter, reach->probe,
+                                   reach->size | flags << (ACCESS_FLAGS_SHIFT - ACCESS_SIZE_SHIFT));
+    emit(text, "mov.u64 %%wsd1, %s;", reach->variable ? reach->variable->name : "0");
+    rewriter->needs_state = true;
+    if (reach->writes)
+        emit_call(text, "", NULL, function, "%wsblock", "%wsme", "%wsd0", shape, "%wsd1", "%wsd3",
+                  "%wsd4", "%wsd5", NULL);
+    else
+        emit_call(text, "", "%wsd3", function, "%wsblock", "%wsme", "%wsd0", shape, "%wsd1", NULL);
+}
+
+// A piece of a vector register or of a 128-bit one has no name of its own.
+static bool has_plain_bits(const Rewriter *rewriter, const PtxOperand *element)
+{
+    return element->kind == PTX_OPERAND_IMMEDIATE ||
+           (element->kind == PTX_OPERAND_REGISTER &&
+            !strchr(name_register(rewriter, element->index), '.'));
+}
+
+// Returns whether it could put the stored bytes into %wsd3 and %wsd4.
+static bool emit_value(Rewriter *rewriter, Text *text, const Reach *reach)
+{
+    emit(text, "mov.b64 %%wsd3, 0; mov.b64 %%wsd4, 0;");
+    if (reach->instruction->opcode != PTX_ST || reach->size > LONGEST_VALUE)
+        return false;
+    const PtxOperand *elements[PTX_MOST_LEAVES];
+    uint32_t count = ptx_operand_leaves(&reach->instruction->operands[1], elements);
+    for (uint32_t at = 0, width = 8 * reach->size / count; at < count; at++) {
+        if (!has_plain_bits(rewriter, elements[at]))
+            return false;
+        const char *name = name_operand(rewriter, elements[at]);
+        unsigned bits = register_bits(rewriter, elements[at]), half = 3 + at * width / 64;
+        if (bits == 32)
+            emit(text, "mov.b32 %%wsr1, %s; cvt.u64.u32 %%wsd1, %%wsr1;", name);
+        else if (bits == 16)
+            emit(text, "mov.b16 %%wsh, %s; cvt.u64.u16 %%wsd1, %%wsh;", name);
+        else
+            emit_widened(rewriter, text, "%wsd1", elements[at]);
+        if (width < 64)
+            emit(text, "and.b64 %%wsd1, %%wsd1, 0x%" PRIx64 "; shl.b64 %%wsd1, %%wsd1, %u;",
+                 low_bits(width), at * width % 64);
+        emit(text, "or.b64 %%wsd%u, %%wsd%u, %%wsd1;", half, half);
+    }
+    return true;
+}
+
+static bool can_check_at_uses(const PtxLoadUse *load)
+{
+    for (const PtxUse *use = load->uses; use < load->uses + load->use_count; use++)
+        if (is_part_of_call(use->instruction))
+            return false;
+    return true;
+}
+
+// A value that only some threads go on to use races only in those.
+static void check_at_uses(Rewriter *rewriter, const Reach *reach, const PtxLoadUse *load)
+{
+    emit(&rewriter->prologue, ".reg .b64 %%wsat%u; mov.b64 %%wsat%u, 0x%" PRIx64 ";", reach->probe,
+         reach->probe, NO_ADDRESS);
+    emit(&step_of(rewriter, reach->instruction)->before, "mov.b64 %%wsat%u, %%wsd0;", reach->probe);
+    for (const PtxUse *use = load->uses; use < load->uses + load->use_count; use++) {
+        Text *text = &step_of(rewriter, use->instruction)->before;
+        emit(text, "mov.b64 %%wsd0, %%wsat%u;", reach->probe);
+        if (use->predicate != PTX_UNGUARDED)
+            emit(text, "@%s%s mov.b64 %%wsd0, 0x%" PRIx64 ";", use->negated ? "" : "!",
+                 name_register(rewriter, (uint32_t)use->predicate), NO_ADDRESS);
+        emit_follow(rewriter, text, reach, ACCESS_MAY_RACE);
+    }
+}
+
+// Goes past the call if the words are all written. The low half of the address is in %wsr0.
+static void emit_shortcut(Rewriter *rewriter, Text *text, const Reach *reach)
+{
+    unsigned bits = 8 * ((reach->size + WORD - 1) / WORD),
+             all_written = 0x01010101 & low_bits(bits);
+    emit_defined_results(rewriter, text, reach->instruction);
+    emit(text, "and.b32 %%wsr1, %%wsr0, %d; shr.u32 %%wsr1, %%wsr1, 2;", SHARED_OFFSET_BITS);
+    emit(text, "mad.wide.u32 %%wsd1, %%wsr1, 1, %%wswritten; mov.b32 %%wsr1, %u;", all_written);
+    emit(text, "mov.pred %%wsp1, 0; %ssetp.ne.u64 %%wsp1, %%wswritten, 0;",
+         name_guard(rewriter, reach->instruction));
+    emit(text, "@%%wsp1 ld.global.u%u %%wsr1, [%%wsd1];", bits);
+    emit(text, "setp.eq.u32 %%wsp1, %%wsr1, %u; @%%wsp1 bra $wswritten%u;", all_written,
+         reach->probe);
+    rewriter->needs_written = true;
+}
+
+static void follow_read(Rewriter *rewriter, const Reach *reach)
+{
+    const PtxInstruction *instruction = reach->instruction;
+    Text *text = &step_of(rewriter, instruction)->before;
+    bool is_load = instruction->opcode == PTX_LD || instruction->opcode == PTX_LDU;
+    const PtxLoadUse *load = &rewriter->uses[index_of(instruction)];
+    PtxUsage usage =
+        is_load && !is_strong(instruction) && !rewriter_checks(rewriter, CHECKS_STRICTLY)
+            ? load->usage
+            : PTX_USED;
+    bool races = rewriter_checks(rewriter, CHECKS_RACES) && !reach->is_quiet;
+    bool asks = is_load && rewriter_checks(rewriter, CHECKS_INIT);
+    emit_own_address(rewriter, text, reach);
+    if (races && usage == PTX_USED_UNDER_GUARD && can_check_at_uses(load))
+        check_at_uses(rewriter, reach, load);
+    races &= usage == PTX_USED;
+    bool has_shortcut =
+        asks && !races && reach->space == PTX_SPACE_SHARED && reach->size <= LONGEST_VALUE;
+    if (has_shortcut)
+        emit_shortcut(rewriter, text, reach);
+    if (races || asks)
+        emit_follow(rewriter, text, reach,
+                    (races ? ACCESS_MAY_RACE : 0) | (asks ? ACCESS_DEFINES : 0));
+    if (asks)
+        emit_loaded_taints(rewriter, text, reach);
+    if (has_shortcut)
+        emit(text, "$wswritten%u:", reach->probe);
+}
+
+static void follow_write(Rewriter *rewriter, const Reach *reach)
+{
+    Text *text = &step_of(rewriter, reach->instruction)->before;
+    unsigned flags = ACCESS_MAY_RACE | ACCESS_DEFINES;
+    if (emit_value(rewriter, text, reach))
+        flags |= ACCESS_HAS_VALUE;
+    emit_stored_taints(rewriter, text, reach);
+    emit_own_address(rewriter, text, reach);
+    emit_follow(rewriter, text, reach, flags);
+}
+
+void follow_accesses(Rewriter *rewriter, const PtxInstruction *instruction)
+{
+    const Step *step = step_of(rewriter, instruction);
+    for (unsigned nth = 0; nth < step->reach_count; nth++) {
+        const Reach *reach = &step->reaches[nth];
+        if (reach_is_followed(reach) && rewriter_checks(rewriter, CHECKS_RACES | CHECKS_INIT))
+            (reach->writes ? follow_write : follow_read)(rewriter, reach);
+    }
+}

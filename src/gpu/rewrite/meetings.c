@@ -1,0 +1,136 @@
+// The places where threads meet: a block's start and end, barriers, and warp-level calls.
+#include "gpu/rewrite/rewriter.h"
+#include "ptx/phase.h"
+
+static bool needs_block(const Rewriter *rewriter)
+{
+    const Traits *traits = &rewriter->traits;
+    return !rewriter->function->is_kernel || traits->has_barriers || traits->shared_arrays ||
+           traits->calls;
+}
+
+void emit_state(Rewriter *rewriter)
+{
+    Text *text = &rewriter->prologue;
+    const PtxFunction *function = rewriter->function;
+    if (!rewriter->needs_state)
+        return;
+    emit(text, ".reg .b64 %%wsblock, %%wsme, %%wswritten; .reg .b16 %%wsh;");
+    emit_call(text, "", "%wsme", "__warpsan_identify", NULL);
+    if (!needs_block(rewriter)) {
+        emit(text, "mov.b64 %%wsblock, 0;");
+    } else if (!function->is_kernel) {
+        emit_call(text, "", "%wsblock", "__warpsan_find_block", NULL);
+    } else {
+        uint32_t probe = add_probe(rewriter, (Probe){PROBE_PLACE, function->instructions});
+        if (rewriter->logged_symbol)
+            emit(text, "mov.u64 %%wsd0, %s;", rewriter->logged_symbol->name);
+        else
+            emit(text, "mov.u64 %%wsd0, 0x%" PRIx64 ";", NO_ADDRESS);
+        emit_call(text, "", "%wsblock", "__warpsan_enter",
+                  name_shape(rewriter, probe,
+                             rewriter->traits.defines_shared_unseen ? BLOCK_DEFINES_UNSEEN : 0),
+                  "%wsd0", NULL);
+    }
+    if (rewriter->needs_written)
+        emit_call(text, "", "%wswritten", "__warpsan_find_written", "%wsblock", NULL);
+}
+
+static void follow_exit(Rewriter *rewriter, const PtxInstruction *exit)
+{
+    uint32_t probe = add_probe(rewriter, (Probe){PROBE_PLACE, exit});
+    emit_call(&step_of(rewriter, exit)->before, name_guard(rewriter, exit), NULL, "__warpsan_leave",
+              "%wsblock", name_shape(rewriter, probe, 0), NULL);
+    rewriter->needs_state = true;
+}
+
+static void follow_barrier(Rewriter *rewriter, const PtxInstruction *barrier)
+{
+    uint32_t probe = add_probe(rewriter, (Probe){PROBE_PLACE, barrier});
+    bool is_aligned = barrier->opcode == PTX_BAR || ptx_has(barrier, PTX_MOD_ALIGNED);
+    emit_call(&step_of(rewriter, barrier)->before, name_guard(rewriter, barrier), NULL,
+              "__warpsan_barrier", "%wsblock", "%wsme", name_shape(rewriter, probe, is_aligned),
+              NULL);
+    rewriter->needs_state = true;
+}
+
+// NULL unless it is a warp-level call that names its lanes.
+static const PtxOperand *mask_of(const PtxInstruction *instruction)
+{
+    PtxOpcode opcode = instruction->opcode;
+    bool has_mask = opcode == PTX_SHFL || opcode == PTX_VOTE
+                        ? ptx_has(instruction, PTX_MOD_SYNC)
+                        : opcode == PTX_MATCH || opcode == PTX_REDUX || opcode == PTX_ELECT ||
+                              opcode == PTX_BAR_WARP_SYNC;
+    return has_mask ? &instruction->operands[instruction->operand_count - 1] : NULL;
+}
+
+bool follows_shuffle(const Rewriter *rewriter, const PtxInstruction *shuffle)
+{
+    return mask_of(shuffle) && rewriter_checks(rewriter, CHECKS_SYNC | CHECKS_INIT);
+}
+
+// The mask is in %wsd2, here and in the next.
+static void emit_shuffle(Rewriter *rewriter, Text *text, const PtxInstruction *shuffle,
+                         uint32_t probe)
+{
+    const PtxOperand *operands = shuffle->operands, *results[PTX_MOST_LEAVES];
+    unsigned mode = ptx_has(shuffle, PTX_MOD_UP)     ? SHUFFLE_UP
+                    : ptx_has(shuffle, PTX_MOD_DOWN) ? SHUFFLE_DOWN
+                    : ptx_has(shuffle, PTX_MOD_BFLY) ? SHUFFLE_XOR
+                                                     : SHUFFLE_BY_INDEX;
+    emit(text, "mov.b32 %%wsr0, %s; mov.b32 %%wsr1, %s; mov.b64 %%wsd0, {%%wsr0, %%wsr1};",
+         name_operand(rewriter, &operands[2]), name_operand(rewriter, &operands[3]));
+    emit(text, "mov.b32 %%wsr0, %s; cvt.u64.u32 %%wsd1, %%wsr0;",
+         name_taint(rewriter, &operands[1]));
+    emit_call(text, "", "%wsd3", "__warpsan_shuffle", name_shape(rewriter, probe, mode), "%wsd0",
+              "%wsd2", "%wsd1", NULL);
+    for (uint32_t at = ptx_operand_leaves(operands, results); at--;)
+        if (results[at]->kind == PTX_OPERAND_REGISTER && rewriter->is_tracked[results[at]->index])
+            emit(text, at ? "mov.b32 %s, 0;" : "cvt.u32.u64 %s, %%wsd3;",
+                 name_taint(rewriter, results[at]));
+}
+
+// What the GPU does with a lane that is not in the mask is undefined, so that lane skips the call.
+static void emit_membership(Rewriter *rewriter, Text *text, uint32_t probe)
+{
+    emit(text, "mov.u32 %%wsr1, %%lanemask_eq; cvt.u32.u64 %%wsr0, %%wsd2;\n"
+               "and.b32 %%wsr1, %%wsr1, %%wsr0; setp.eq.u32 %%wsp1, %%wsr1, 0;");
+    emit_call(text, "@%wsp1 ", NULL, "__warpsan_outsider", name_shape(rewriter, probe, 0), "%wsd2",
+              NULL);
+    emit(text, "@%%wsp1 bra $wsskip%u;", probe);
+}
+
+static void follow_warp_call(Rewriter *rewriter, const PtxInstruction *call, const PtxOperand *mask)
+{
+    Step *step = step_of(rewriter, call);
+    Text *text = &step->before;
+    uint32_t probe = add_probe(rewriter, (Probe){PROBE_PLACE, call});
+    if (call->guard != PTX_UNGUARDED)
+        emit(text, "@%s%s bra $wsskip%u;", call->guard_negated ? "" : "!",
+             name_register(rewriter, (uint32_t)call->guard), probe);
+    emit(text, "mov.b32 %%wsr0, %s; cvt.u64.u32 %%wsd2, %%wsr0;", name_operand(rewriter, mask));
+    bool names_all = mask->kind == PTX_OPERAND_IMMEDIATE && (uint32_t)mask->value == UINT32_MAX;
+    if (rewriter_checks(rewriter, CHECKS_SYNC) && !names_all)
+        emit_membership(rewriter, text, probe);
+    if (call->opcode == PTX_SHFL && follows_shuffle(rewriter, call))
+        emit_shuffle(rewriter, text, call, probe);
+    if (call->opcode == PTX_BAR_WARP_SYNC && rewriter_checks(rewriter, CHECKS_RACES)) {
+        emit_call(text, "", NULL, "__warpsan_warp_barrier", "%wsblock", "%wsme", "%wsd2", NULL);
+        rewriter->needs_state = true;
+    }
+    emit(&step->after, "\n$wsskip%u:", probe);
+}
+
+void follow_meeting(Rewriter *rewriter, const PtxInstruction *instruction)
+{
+    PtxOpcode opcode = instruction->opcode;
+    if (opcode == PTX_EXIT || (opcode == PTX_RET && rewriter->function->is_kernel)) {
+        if (needs_block(rewriter))
+            follow_exit(rewriter, instruction);
+    } else if (ptx_is_block_barrier(instruction)) {
+        follow_barrier(rewriter, instruction);
+    } else if (mask_of(instruction)) {
+        follow_warp_call(rewriter, instruction, mask_of(instruction));
+    }
+}
