@@ -64,28 +64,6 @@ static void locate_variables(const PtxModule *ptx, void *function)
     }
 }
 
-// False if the arguments are missing, which the driver is about to say.
-static bool pack_arguments(uint8_t *bytes, const PtxFunction *kernel, const GpuLaunch *launch)
-{
-    const uint8_t *buffer = NULL;
-    const size_t *size = NULL;
-    for (void **entry = launch->extra; entry && entry[0] != CU_LAUNCH_PARAM_END; entry += 2) {
-        buffer = entry[0] == CU_LAUNCH_PARAM_BUFFER_POINTER ? entry[1] : buffer;
-        size = entry[0] == CU_LAUNCH_PARAM_BUFFER_SIZE ? entry[1] : size;
-    }
-    for (uint32_t at = 0; at < kernel->parameter_count; at++) {
-        const PtxVariable *parameter = kernel->parameters[at];
-        bool is_packed = buffer && size && parameter->offset + parameter->size <= *size;
-        const void *value = launch->arguments ? launch->arguments[at]
-                            : is_packed       ? buffer + parameter->offset
-                                              : NULL;
-        if (!value)
-            return false;
-        memcpy(bytes + parameter->offset, value, parameter->size);
-    }
-    return true;
-}
-
 static Configuration configuration_of(const PtxFunction *kernel, const CUlaunchConfig *config)
 {
     enum { BLOCKS_PER_MULTIPROCESSOR = 32 }; // at the most
@@ -124,7 +102,7 @@ Snapshot *capture_before(const GpuKernel *kernel, const GpuLaunch *launch)
     uint8_t *arguments = allocate(function->parameter_size + 1);
     Snapshot *snapshot = NULL;
     pthread_mutex_lock(&one_at_a_time);
-    if (pack_arguments(arguments, function, launch)) {
+    if (arguments_pack(arguments, function, launch)) {
         locate_variables(function->module, launch->function);
         snapshot =
             snapshot_take(function, configuration_of(function, launch->config), arguments, &memory);

@@ -14,34 +14,50 @@ enum {
 
 typedef LIST(RegisterLimit) Limits;
 
+// CU_JIT_SPLIT_COMPILE, which older headers lack and older drivers refuse.
+enum { JIT_SPLIT_COMPILE = 34, ON_EVERY_CORE = 0 };
+
+// What a module costs to compile, in probes. More than this takes one core many seconds.
+enum { LARGE_MODULE = 4000, PROBES_PER_KERNEL = 100 };
+
 typedef struct {
-    bool has_limits, is_linked;
+    bool has_limits, is_linked, is_parallel;
     uintptr_t optimization;
 } Way;
 
-// A unit that is compiled alone gets the best code. In a very large kernel ptxas can then run out
-// of predicates, and manages if it compiles the functions apart. A linked function may need more
-// registers than a limit allows.
+// A unit that is compiled alone gets the best code, but ptxas then compiles the checks anew for
+// each kernel. In a very large kernel it can also run out of predicates, and manages if it compiles
+// the functions apart. A linked function may need more registers than a limit allows.
 static const Way ways[] = {
     {.has_limits = true, .optimization = 4},
+    {.has_limits = true, .is_linked = true, .is_parallel = true, .optimization = 4},
     {.has_limits = true, .is_linked = true, .optimization = 4},
     {.is_linked = true, .optimization = 4},
     {.is_linked = true, .optimization = 0},
 };
+
+static const Way *first_way(const Program *program)
+{
+    size_t cost = program->rewritten.probes.count;
+    for (uint32_t at = 0; at < program->ptx->function_count; at++)
+        cost += program->ptx->functions[at]->is_kernel ? PROBES_PER_KERNEL : 0;
+    return ways + (program->rewritten.unit_count > 1 || cost > LARGE_MODULE);
+}
 
 static void *copy_of(const void *bytes, size_t size)
 {
     return memcpy(allocate(size), bytes, size);
 }
 
-static CUresult link_units(void **image, const Rewritten *rewritten, uintptr_t level, char *log)
+static CUresult link_units(void **image, const Rewritten *rewritten, Way way, char *log)
 {
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-                              CU_JIT_OPTIMIZATION_LEVEL};
-    void *values[] = {log, (void *)LOG_BYTES, (void *)level}, *linked;
+                              CU_JIT_OPTIMIZATION_LEVEL, (CUjit_option)JIT_SPLIT_COMPILE};
+    void *values[] = {log, (void *)LOG_BYTES, (void *)way.optimization, (void *)ON_EVERY_CORE},
+         *linked;
     CUlinkState linker;
     size_t size;
-    TRY(DRIVER(cuLinkCreate)(COUNT_OF(options), options, values, &linker));
+    TRY(DRIVER(cuLinkCreate)(COUNT_OF(options) - !way.is_parallel, options, values, &linker));
     CUresult error = CUDA_SUCCESS;
     for (size_t at = 0; at < rewritten->unit_count && error == CUDA_SUCCESS; at++)
         error = DRIVER(cuLinkAddData)(linker, CU_JIT_INPUT_PTX, rewritten->units[at],
@@ -57,7 +73,7 @@ static CUresult link_units(void **image, const Rewritten *rewritten, uintptr_t l
 static CUresult try_out(void **image, const Rewritten *rewritten, Way way, char *log)
 {
     if (way.is_linked)
-        TRY(link_units(image, rewritten, way.optimization, log));
+        TRY(link_units(image, rewritten, way, log));
     else
         *image = copy_of(rewritten->units[0], strlen(rewritten->units[0]) + 1);
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
@@ -118,7 +134,7 @@ void *compile_program(const Program *program, const void *original, char log[LOG
     Limits limits = find_limits(program, original);
     Rewritten limited = program_limit(program, *engine_region(), limits.items, limits.count);
     void *image = NULL;
-    for (const Way *way = ways + (limited.unit_count > 1); way < ways + COUNT_OF(ways); way++) {
+    for (const Way *way = first_way(program); way < ways + COUNT_OF(ways); way++) {
         log[0] = '\0';
         CUresult error =
             try_out(&image, way->has_limits ? &limited : &program->rewritten, *way, log);

@@ -160,9 +160,9 @@ static CUresult create_state(void)
         mmap(NULL, sizeof(Mailbox), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED || !watcher_start(pages))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    TRY(engine_map_new(region.start, SHADOWS_OFFSET + MAPPING_GRAIN));
+    TRY(engine_map_new(region.start, ENGINE_BYTES));
     mailbox = pages;
-    return engine_clear(region.start, SHADOWS_OFFSET + MAPPING_GRAIN);
+    return engine_clear(region.start, ENGINE_BYTES);
 }
 
 // This also opens the lock that a thread still held when its fault ended the last context.

@@ -6,6 +6,7 @@
 #include "check/describe.h"
 #include "gpu/driver.h"
 #include "gpu/records.h"
+#include "gpu/shadow/staging.h"
 
 // A mask that moves a pointer by less than this only aligns it.
 enum { NULL_REACH = 1 << 20, LEAST_CHANGE = 4096, ALLOWED_PIECE = 2 << 20 };
@@ -194,8 +195,10 @@ uint32_t hearing_judge_access(Hearing *hearing, Bounds *allowed)
         blame_variable(hearing, &bad, &storage);
     else if (judge != JUDGE_BY_ADDRESS)
         blame_value(&bad);
-    else if (judge_address(hearing, &bad, &storage, allowed) && is_aligned)
+    else if (judge_address(hearing, &bad, &storage, allowed) && is_aligned) {
+        staging_excuse(bad.address);
         return ANSWER_GO_ON;
+    }
     if (!is_aligned && bad.badness == BAD_WILD &&
         (judge != JUDGE_BY_ADDRESS || driver_has_mapped(bad.address)))
         bad.badness = BAD_BARE_ALIGNMENT;

@@ -13,6 +13,7 @@ typedef struct {
     uint64_t context; // the id of the one that it ends with, or 0
     uint64_t gap;     // bytes after it that still count as near it
     bool may_leak;
+    bool has_other_writers; // than the host's own code: see shadow/staging.h
     // In the region:
     uint32_t first_slot, slot_count;
     Bounds mapping;

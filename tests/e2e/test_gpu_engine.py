@@ -23,19 +23,12 @@ PYTHON = os.environ.get("WARPSAN_TEST_GPU", "")  # the one that has the GPU's cl
 ON_GPU = bool(PYTHON)
 HERE = ROOT / "tests" / "gpu"
 FEATURES = HERE / "features.cu"
+SHADOWS = HERE / "shadows.cu"
 PRETENDED_DRIVER = str(BUILD / "tests" / "gpu" / "libpretended_gpu.so")
-MEMORY_KINDS = {
-    *("out-of-bounds", "use-after-free", "misaligned", "host-pointer", "wild-pointer"),
-    *("device-pointer-on-host", "invalid-free", "leak", "api-error", "trap"),
-}
 ALL = cases_in(".")
-# Tensor maps and textures are among the gaps that docs/gpu.md states.
-FOUND_HERE = [
-    case
-    for case in ALL
-    if case.kinds & MEMORY_KINDS and not re.search("tensor_map|texture|surface", case.name)
-]
+FOUND_HERE = [case for case in ALL if case.kinds and "deadlock" not in case.kinds]
 
+assembled = set()
 needs_gpu = pytest.mark.skipif(not ON_GPU, reason="needs a GPU: run scripts/test-gpu")
 
 
@@ -45,6 +38,8 @@ def each(cases):
 
 def assemble(ptx):
     target = re.search(r"^\.target (sm_\w+)", ptx.read_text(), re.MULTILINE)[1]
+    if int(re.search(r"\d+", target)[0]) < 75:  # the oldest that ptxas still has
+        target = "sm_75"
     flags = ["--compile-only"] if ptx.name.startswith("unit-") else []
     command = [Path(nvcc()).with_name("ptxas"), "-O0", f"-arch={target}", *flags, ptx]
     done = subprocess.run(command, cwd=ptx.parent, capture_output=True, text=True, check=False)
@@ -53,22 +48,26 @@ def assemble(ptx):
 
 @pytest.fixture
 def engine(warpsan, tmp_path):
-    """engine(*ARGUMENTS) is warpsan with the GPU engine's memory checks."""
+    """engine(*ARGUMENTS, VARIABLE=...) is warpsan with the GPU engine. The variables are for the
+    stand-in."""
 
-    def run(*arguments):
+    def run(*arguments, **variables):
         if ON_GPU:
-            return warpsan("--engine=gpu", "--checks=memory", *arguments)
+            return warpsan("--engine=gpu", *arguments)
         environment = {
             "WARPSAN_LEVEL": "../../tests/gpu",
             "WARPSAN_DRIVER": PRETENDED_DRIVER,
             "PRETENDED_GPU_PTX": str(tmp_path),
+            **variables,
         }
-        done = warpsan("--checks=memory", *arguments, env=environment)
+        done = warpsan(*arguments, env=environment)
         # The engine also loads the original, to learn its registers.
         rewritten = [ptx for ptx in tmp_path.glob("*.ptx") if "__warpsan" in ptx.read_text()]
         assert rewritten or not done.report["launches"]["checked"]
         for ptx in rewritten:
-            assemble(ptx)
+            if ptx.name not in assembled:  # the name is a hash of the text
+                assemble(ptx)
+                assembled.add(ptx.name)
         return done
 
     return run
@@ -162,14 +161,84 @@ def test_no_driver_is_one_clear_message(warpsan):
     assert "leave out --engine gpu" in run.stderr
 
 
-def test_missing_checks_count_as_dropped(warpsan):
-    run = warpsan("--engine=gpu", "true", env={"WARPSAN_DRIVER": PRETENDED_DRIVER})
-    assert [dropped["check"] for dropped in run.report["dropped_checks"]] == [
-        "race",
-        "sync",
-        "init",
-    ]
-    assert "3 checks dropped" in run.last_line
+def dropped(run):
+    return sorted({dropped["check"] for dropped in run.report["dropped_checks"]})
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    ["many_turns", "many_barriers", "partial_barriers", "carry", "bit_fields", "largest_block"],
+)
+def test_shadows_raise_no_false_alarm(engine, scenario):
+    assert_passes(engine("--require-checked", compile_cuda(SHADOWS), scenario))
+
+
+@pytest.mark.parametrize(
+    ("scenario", "kind", "mark"),
+    [
+        ("late_race_in_call", "race", "call"),
+        ("managed_race", "race", "count"),
+        ("race_after_many_turns", "race", "count"),
+        ("first_reader_writes", "race", "broadcast"),
+        ("all_lanes_write", "race", "same"),
+        ("read_and_written_through_two_arguments", "race", "rotate"),
+        ("fence_alone", "race", "fence"),
+        ("copied_undefined", "uninitialized", "index"),
+        ("unwritten_result", "uninitialized", "fetch"),
+        ("uncleared_counter", "uninitialized", "atomic"),
+    ],
+)
+def test_shadows_find(engine, scenario, kind, mark):
+    run = engine(compile_cuda(SHADOWS), scenario)
+    assert set(run.kinds) == {kind}, run.stderr
+    assert marked_lines(SHADOWS, f"// <- {mark}") <= lines_named(run.findings[0], SHADOWS.name)
+
+
+@pytest.mark.skipif(
+    ON_GPU and "PYTEST_XDIST_WORKER" in os.environ, reason="needs the GPU to itself: add -n 0"
+)
+def test_full_card_drops_the_race_check_and_goes_on(engine):
+    run = engine(compile_cuda(SHADOWS), "fill_the_card", PRETENDED_GPU_MIB="512")
+    assert_passes(run)
+    assert "race" in dropped(run)
+    assert "no room" in run.words
+
+
+@pytest.mark.skipif(ON_GPU, reason="needs a card with next to no memory")
+def test_blocks_without_state_run_on(engine):
+    run = engine(compile_cuda(SHADOWS), "many_barriers", PRETENDED_GPU_MIB="32")
+    assert_passes(run)
+    assert dropped(run) == ["init", "race", "sync"]
+
+
+def test_graph_drops_checks(engine):
+    assert dropped(engine(case_named("api_graph_capture").build())) == ["init", "race"]
+
+
+def test_order_by_fences_is_left_to_the_cpu_engine(engine):
+    run = engine("--require-checked", case_named("sync_last_block_reduction").build())
+    assert_passes(run)
+    assert any("the CPU engine can decide" in notice for notice in run.report["notices"])
+
+
+@pytest.mark.parametrize(
+    ("check", "name"),
+    [
+        ("race", "race_transpose_no_barrier"),
+        ("sync", "barrier_one_in_each_branch"),
+        ("init", "uninit_shared_tail"),
+    ],
+)
+def test_each_check_can_be_chosen(engine, check, name):
+    case = case_named(name)
+    case.assert_explained(engine(f"--checks={check}", case.build()))
+    others = ",".join({"race", "sync", "init"} - {check})
+    assert not case.kinds & set(engine(f"--checks={others}", case.build()).kinds)
+
+
+def test_launch_that_is_not_selected_has_only_the_memory_check(engine):
+    run = engine("--kernel-name-exclude=count", compile_cuda(SHADOWS), "managed_race")
+    assert (run.kinds, run.report["launches"]) == ([], {"checked": 0, "unchecked": 1})
 
 
 @pytest.mark.parametrize("mode", ["variables", "host", "freed", "before"])

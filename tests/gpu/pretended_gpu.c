@@ -1,12 +1,13 @@
 // The CPU engine as the "real driver" of the GPU engine. It runs the rewritten PTX and keeps quiet,
 // so that every finding in a report is the GPU engine's. It saves the PTX that it is given in the
-// folder $PRETENDED_GPU_PTX.
+// folder $PRETENDED_GPU_PTX. With $PRETENDED_GPU_MIB it can map only that much memory.
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "api/call.h"
 #include "base/map.h"
 #include "base/settings.h"
+#include "gpu/driver.h"
 #include "ptx/module.h"
 #include "report/channel.h"
 
@@ -15,6 +16,7 @@ void __wrap_report_checked_launch(void);
 void __wrap_report_notice(const char *format, ...);
 void __wrap_report_finding(Finding *finding);
 typeof(ptx_module_parse) __wrap_ptx_module_parse, __real_ptx_module_parse;
+typeof(call_dispatch) __wrap_call_dispatch, __real_call_dispatch;
 
 void __wrap_report_checked_launch(void)
 {
@@ -44,6 +46,23 @@ PtxModule *__wrap_ptx_module_parse(const PtxText *units, size_t count, PtxError 
         fclose(file);
     }
     return __real_ptx_module_parse(units, count, error);
+}
+
+uint64_t __wrap_call_dispatch(uint32_t number, uint64_t *words, const void *from, void *result)
+{
+    static uint64_t mapped;
+    const char *limit = getenv("PRETENDED_GPU_MIB");
+    uint64_t total = limit ? strtoull(limit, NULL, 10) << 20 : 0;
+    if (limit && number == ENTRY_cuMemGetInfo_v2) {
+        *(size_t *)words[0] = total - mapped;
+        *(size_t *)words[1] = total;
+        return CUDA_SUCCESS;
+    }
+    if (limit && number == ENTRY_cuMemCreate && words[1] > total - mapped)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    if (limit && (number == ENTRY_cuMemMap || number == ENTRY_cuMemUnmap))
+        mapped += number == ENTRY_cuMemMap ? words[1] : -words[1];
+    return __real_call_dispatch(number, words, from, result);
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 

@@ -203,6 +203,7 @@ static int call_driver(const char *name, uint64_t *w)
     BRIDGE("cudaHostAlloc", cuMemHostAlloc((void **)out, w[1], (unsigned)w[2]));
     BRIDGE("cudaHostRegister", cuMemHostRegister(out, w[1], (unsigned)w[2]));
     BRIDGE("cudaHostUnregister", cuMemHostUnregister(out));
+    BRIDGE("cudaMemGetInfo", cuMemGetInfo(out_size, (size_t *)w[1]));
     BRIDGE("cudaFree", cuMemFree(w[0]));
     BRIDGE("cudaFreeAsync", cuMemFreeAsync(w[0], (CUstream)w[1]));
     BRIDGE("cudaFreeHost", cuMemFreeHost(out));

@@ -5,6 +5,7 @@
 #include "check/host_mistakes.h"
 #include "gpu/forward/forward.h"
 #include "gpu/records.h"
+#include "gpu/shadow/staging.h"
 #include "gpu/shadow/turns.h"
 
 // A copy's row says which of its sides the call takes as host memory.
@@ -77,8 +78,11 @@ static CUresult forward_followed(Request *request, const Move *move)
     Transfer transfer = {in_region(&move->to), in_region(&move->from),
                          move->width,          move->height,
                          move->depth,          .is_to_host = !to || to == CU_MEMORYTYPE_HOST};
+    if (to == CU_MEMORYTYPE_HOST)
+        staging_excuse(move->to.box.start);
     if (transfer.to.start || transfer.from.start)
-        turns_follow_transfer(stream, transfer);
+        turns_follow_transfer(stream, transfer,
+                              is_async && from == CU_MEMORYTYPE_HOST ? move->from.box.start : 0);
     TRY(forward(request));
     if (is_async ? !to : to != CU_MEMORYTYPE_DEVICE || from != CU_MEMORYTYPE_DEVICE)
         precedence_note_stream_over(stream);

@@ -38,9 +38,10 @@ static CUresult prepare(GpuKernel *kernel)
     return CUDA_SUCCESS;
 }
 
-static CUresult forward_in_turn(const Request *request, CUstream stream, Turn turn, bool is_muted)
+static CUresult forward_in_turn(const Request *request, CUstream stream, Turn turn,
+                                Announcement announcement)
 {
-    bool has_turn = turns_begin_launch(stream, turn, is_muted);
+    bool has_turn = turns_begin_launch(stream, turn, announcement);
     CUresult error = forward(request);
     if (has_turn)
         turns_end_launch(error == CUDA_SUCCESS);
@@ -59,11 +60,13 @@ static CUresult launch(Request *request, void *function, Dim3 grid, Dim3 block, 
     if (!is_checked || kernel->defines_unseen)
         shadows_forgive();
     Snapshot *snapshot = is_checked && whole ? capture_before(kernel, whole) : NULL;
-    CUresult error = is_checked && kernel->program->checks && stream
-                         ? forward_in_turn(request, stream,
-                                           (Turn){caller()->name, caller_stack(), .kernel = kernel},
-                                           !is_selected)
-                         : forward(request);
+    CUresult error =
+        is_checked && kernel->program->checks && stream
+            ? forward_in_turn(
+                  request, stream, (Turn){caller()->name, caller_stack(), .kernel = kernel},
+                  (Announcement){.quiet = whole ? arguments_find_quiet(kernel, whole) : 0,
+                                 .is_muted = !is_selected})
+            : forward(request);
     if (snapshot)
         capture_after(snapshot, whole);
     if (error == CUDA_SUCCESS)
@@ -84,7 +87,7 @@ static CUresult launch_graph(Request *request)
         "the GPU engine does not follow global memory through a graph; the CPU engine does");
     shadows_forgive();
     precedence_note_all_over();
-    return forward_in_turn(request, request_stream(request, 1), (Turn){0}, false);
+    return forward_in_turn(request, request_stream(request, 1), (Turn){0}, (Announcement){0});
 }
 
 static Dim3 dim3_in(const uint64_t *words)

@@ -1,12 +1,19 @@
 // The calls that order work: waits of the host, events, and those whose order is not followed.
 #include "gpu/forward/forward.h"
+#include "gpu/shadow/staging.h"
 #include "gpu/shadow/turns.h"
 
 // Only a call that succeeds has waited: a query fails while the work goes on.
+static CUresult forward_wait(const Request *request)
+{
+    TRY(forward(request));
+    staging_check(precedence_unfinished());
+    return CUDA_SUCCESS;
+}
 
 static CUresult wait_for_all(Request *request)
 {
-    TRY(forward(request));
+    TRY(forward_wait(request));
     program_note_idle_device();
     precedence_note_all_over();
     return CUDA_SUCCESS;
@@ -15,7 +22,7 @@ static CUresult wait_for_all(Request *request)
 // The detail is whether the host has waited, and not just asked.
 static CUresult wait_for_stream(Request *request)
 {
-    TRY(forward(request));
+    TRY(forward_wait(request));
     if (request->detail)
         program_note_idle_device();
     if (shadow_checks())
@@ -26,7 +33,7 @@ static CUresult wait_for_stream(Request *request)
 // The detail is the event's word.
 static CUresult wait_for_event(Request *request)
 {
-    TRY(forward(request));
+    TRY(forward_wait(request));
     precedence_note_event_over((CUevent)request->words[request->detail]);
     return CUDA_SUCCESS;
 }
@@ -55,11 +62,19 @@ static CUresult order_unseen(Request *request)
 {
     if (request->detail)
         shadows_forgive();
+    staging_excuse_all();
     precedence_note_all_over();
     return forward(request);
 }
 
+static CUresult create_stream(Request *request)
+{
+    turns_note_new_stream();
+    return forward(request);
+}
+
 const Interception stream_interceptions[] = {
+    {"cuStreamCreate cuStreamCreateWithPriority", create_stream},
     {"cuCtxSynchronize cuCtxSynchronize_v2", wait_for_all},
     {"cuStreamSynchronize", wait_for_stream, true},
     {"cuStreamQuery", wait_for_stream},

@@ -4,30 +4,28 @@
 
 #include "gpu/kernel/shadows.cuh"
 
-// The cells follow it, and after them the bytes that say what is written.
-struct alignas(16) Block {
-    uint64_t barrier; // the latest: its time, probe and thread
-    uint32_t live_threads, entry, first_unit;
-    uint32_t dynamic_start, logs;
-    uint32_t times[1 << BLOCK_THREAD_BITS];
-};
-
-// What rewritten code holds in the place of a block's address.
-enum { NEEDS_NO_BLOCK, FOUND_NO_ROOM };
+// What rewritten code holds for a kernel without barriers and shared memory.
+enum { NEEDS_NO_BLOCK = 0 };
 
 enum : uint32_t { FIRST_TIME = 1 << WARP_TIME_BITS, LAST_TIME = UINT32_MAX };
 enum { UNIT_BITS = 16, DIRECTORY_TRIES = 32 };
 
-HELPER Block *block_at(uint64_t address)
+HELPER uint64_t sink()
 {
-    return address > FOUND_NO_ROOM ? in_global<Block>(address) : nullptr;
+    return region_start() + SINK_OFFSET;
 }
 
-HELPER uint32_t time_in(uint64_t block, uint32_t thread)
+// NULL for a block that has no state of its own.
+HELPER Block *block_at(uint64_t address)
 {
-    if (block > FOUND_NO_ROOM)
-        return block_at(block)->times[thread];
-    return block == NEEDS_NO_BLOCK ? FIRST_TIME : LAST_TIME;
+    return address != NEEDS_NO_BLOCK && address != sink() ? in_global<Block>(address) : nullptr;
+}
+
+HELPER uint32_t time_in(uint64_t address, uint32_t thread)
+{
+    if (Block *block = block_at(address))
+        return block->times[thread];
+    return address == NEEDS_NO_BLOCK ? FIRST_TIME : LAST_TIME;
 }
 
 HELPER uint32_t shared_words()
@@ -127,7 +125,6 @@ HELPER bool open_block(uint32_t probe, uint64_t dynamic_start)
         if (atomicCAS((Word *)&shadows()->directory[entry], 0, key | first))
             continue;
         Block *block = block_at(unit_address(first));
-        block->barrier = 0;
         block->live_threads = block_threads();
         block->entry = entry;
         block->first_unit = first;
@@ -148,12 +145,12 @@ ENTRY_POINT uint64_t __warpsan_find_block()
         if ((found ^ key) >> UNIT_BITS == 0)
             return unit_address((uint16_t)found);
     }
-    return FOUND_NO_ROOM;
+    return sink();
 }
 
 ENTRY_POINT uint64_t __warpsan_find_written(uint64_t block)
 {
-    return block_at(block) ? __cvta_generic_to_global(written_of(block_at(block))) : 0;
+    return __cvta_generic_to_global(written_of(in_global<Block>(block)));
 }
 
 // Every thread of the block calls it first. `shape` has the probe, and above it BLOCK_ flags.
@@ -166,6 +163,9 @@ ENTRY_POINT uint64_t __warpsan_enter(uint64_t shape, uint64_t dynamic_start)
     uint64_t address = __warpsan_find_block();
     if (Block *block = block_at(address)) {
         block->times[thread] = FIRST_TIME;
+#pragma unroll 1
+        for (uint32_t at = thread; at < sizeof block->barriers / sizeof(uint64_t); at += threads)
+            block->barriers[at] = 0;
 #pragma unroll 1
         for (uint32_t at = thread; checks(CHECKS_RACES) && at < shared_words(); at += threads)
             cells_of(block)[at] = Cell{};
@@ -206,8 +206,16 @@ ENTRY_POINT void __warpsan_leave(uint64_t address, uint64_t probe)
     give_units_back(first);
 }
 
+enum { BARRIER_TIME_SHIFT = 32 + BLOCK_THREAD_BITS };
+
+HELPER bool is_elsewhere(uint64_t mine, uint64_t other)
+{
+    return !((mine ^ other) >> BARRIER_TIME_SHIFT) && (uint32_t)mine != (uint32_t)other;
+}
+
 // Before a barrier of the whole block. Above the probe, `shape` says whether all threads have to
-// come to this very one.
+// come to this very one. If two warps do not, then two neighbors do not. Each notes its own barrier
+// before it looks at theirs.
 ENTRY_POINT void __warpsan_barrier(uint64_t address, uint64_t me, uint64_t shape)
 {
     Block *block = block_at(address);
@@ -216,25 +224,33 @@ ENTRY_POINT void __warpsan_barrier(uint64_t address, uint64_t me, uint64_t shape
     uint32_t lanes = __activemask(), thread = me % (1 << BLOCK_THREAD_BITS), probe = shape;
     uint32_t time = block->times[thread] | (FIRST_TIME - 1);
     block->times[thread] = time == LAST_TIME ? time : time + 1;
-    if (checks(CHECKS_SYNC) && shape >> 32 && time != LAST_TIME && own_lane() == __ffs(lanes) - 1) {
-        uint64_t mine = (uint64_t)(time >> WARP_TIME_BITS) << (32 + BLOCK_THREAD_BITS) |
-                        (uint64_t)thread << 32 | probe;
-        uint64_t found = atomicExch((Word *)&block->barrier, mine);
-        uint32_t other = found;
-        if (!((found ^ mine) >> (32 + BLOCK_THREAD_BITS)) && other != probe)
-            tell(TOPIC_BARRIERS, probe, (uint64_t)min(probe, other) << 32 | max(probe, other),
-                 other, (found >> 32) % (1 << BLOCK_THREAD_BITS));
-    }
+    if (!checks(CHECKS_SYNC) || !(shape >> 32) || time == LAST_TIME)
+        return;
+    uint64_t *own = &block->barriers[1 + thread / warpSize], other = *own;
+    uint64_t mine =
+        (uint64_t)(time >> WARP_TIME_BITS) << BARRIER_TIME_SHIFT | (uint64_t)thread << 32 | probe;
+    *own = mine;
     __syncwarp(lanes);
+    uint64_t before = own[-1], after = own[1];
+    other = is_elsewhere(mine, before) ? before : is_elsewhere(mine, after) ? after : other;
+    if (is_elsewhere(mine, other))
+        tell(TOPIC_BARRIERS, probe,
+             (uint64_t)min(probe, (uint32_t)other) << 32 | max(probe, (uint32_t)other),
+             (uint32_t)other, (other >> 32) % (1 << BLOCK_THREAD_BITS));
 }
 
-// Before a barrier of some lanes, which all leave with a time that none of them had.
+// Before a barrier of some lanes, which all leave with a later time than any of them had. That of a
+// lane which has exited is not known.
 ENTRY_POINT void __warpsan_warp_barrier(uint64_t address, uint64_t me, uint64_t mask)
 {
     Block *block = block_at(address);
     if (!block)
         return;
-    uint32_t *own = &block->times[me % (1 << BLOCK_THREAD_BITS)], time = *own, latest = 0;
+    uint32_t thread = me % (1 << BLOCK_THREAD_BITS), *own = &block->times[thread], time = *own,
+             latest = 0;
+    uint32_t lanes = min(block_threads() - thread / warpSize * warpSize, warpSize);
+    if (__ballot_sync(mask, true) != ((uint32_t)mask & UINT32_MAX >> (warpSize - lanes)))
+        time |= FIRST_TIME - 1;
 #pragma unroll 1
     for (uint32_t ahead; (ahead = __ballot_sync(mask, time > latest));)
         latest = __shfl_sync(mask, time, __ffs(ahead) - 1);

@@ -48,8 +48,9 @@ template <bool IS_SHARED> HELPER unsigned separation(uint64_t mine, uint64_t ear
         return BARRIER_BETWEEN;
     if (other / warpSize != own / warpSize)
         return IN_ONE_BLOCK;
-    return (mine ^ earlier) & Field::WARP_TIME || !(~mine & Field::WARP_TIME) ? BARRIER_BETWEEN
-                                                                              : IN_ONE_WARP;
+    return (mine & Field::WARP_TIME) > (earlier & Field::WARP_TIME) || !(~mine & Field::WARP_TIME)
+               ? BARRIER_BETWEEN
+               : IN_ONE_WARP;
 }
 
 ENTRY_POINT void __warpsan_conflict(uint64_t mine, uint64_t earlier, uint64_t address,

@@ -86,7 +86,7 @@ HELPER uint32_t value_of(const Access &access, uint32_t word)
     if (!access.is(ACCESS_HAS_VALUE))
         return access.is(ACCESS_IS_UPDATE) ? VALUE_UPDATED : VALUE_UNKNOWN;
     uint32_t value = (word < 2 ? access.low : access.high) >> word % 2 * 32;
-    return __umulhi(value * 0x9e3779b1, VALUE_HASHES);
+    return __umulhi(value * VALUE_MULTIPLIER, VALUE_HASHES);
 }
 
 // The state of the access's first word. Either part may be missing.

@@ -4,7 +4,7 @@
 #include "check/strength.h"
 #include "gpu/rewrite/rewriter.h"
 
-enum { WORD = 4, LONGEST_VALUE = 16 };
+enum { LONGEST_VALUE = 16 };
 
 bool reach_is_followed(const Reach *reach)
 {
@@ -31,8 +31,7 @@ static unsigned flags_of(const PtxInstruction *instruction)
     return flags;
 }
 
-// The address is in %wsd0. A write's value is in %wsd3 and %wsd4 and its taints in %wsd5; a read
-// leaves its undefined words in %wsd3.
+// The address is in %wsd0. A write's value is in %wsd3 and %wsd4 and its taints in %wsd5.
 static void emit_follow(Rewriter *rewriter, Text *text, const Reach *reach, unsigned flags)
 {
     const char *function =
@@ -40,6 +39,8 @@ static void emit_follow(Rewriter *rewriter, Text *text, const Reach *reach, unsi
                      reach->space == PTX_SPACE_SHARED   ? "shared"
                      : reach->space == PTX_SPACE_GLOBAL ? "global"
                                                         : "generic");
+    unsigned label = rewriter->follow_count++;
+    bool has_shortcut = emit_shortcut(rewriter, text, reach, flags, label);
     flags |= flags_of(reach->instruction);
     const char *shape = name_shape(rewriter, reach->probe,
                                    reach->size | flags << (ACCESS_FLAGS_SHIFT - ACCESS_SIZE_SHIFT));
@@ -50,6 +51,10 @@ static void emit_follow(Rewriter *rewriter, Text *text, const Reach *reach, unsi
                   "%wsd4", "%wsd5", NULL);
     else
         emit_call(text, "", "%wsd3", function, "%wsblock", "%wsme", "%wsd0", shape, "%wsd1", NULL);
+    if (!reach->writes && flags & ACCESS_DEFINES)
+        emit_loaded_taints(rewriter, text, reach);
+    if (has_shortcut)
+        emit(text, "$wsfollowed%u:", label);
 }
 
 // A piece of a vector register or of a 128-bit one has no name of its own.
@@ -87,6 +92,14 @@ static bool emit_value(Rewriter *rewriter, Text *text, const Reach *reach)
     return true;
 }
 
+// From %wsd0 into %wsat and the probe's number.
+static void keep_address(Rewriter *rewriter, const Reach *reach)
+{
+    emit(&rewriter->prologue, ".reg .b64 %%wsat%u; mov.b64 %%wsat%u, 0x%" PRIx64 ";", reach->probe,
+         reach->probe, NO_ADDRESS);
+    emit(&step_of(rewriter, reach->instruction)->before, "mov.b64 %%wsat%u, %%wsd0;", reach->probe);
+}
+
 static bool can_check_at_uses(const PtxLoadUse *load)
 {
     for (const PtxUse *use = load->uses; use < load->uses + load->use_count; use++)
@@ -98,9 +111,7 @@ static bool can_check_at_uses(const PtxLoadUse *load)
 // A value that only some threads go on to use races only in those.
 static void check_at_uses(Rewriter *rewriter, const Reach *reach, const PtxLoadUse *load)
 {
-    emit(&rewriter->prologue, ".reg .b64 %%wsat%u; mov.b64 %%wsat%u, 0x%" PRIx64 ";", reach->probe,
-         reach->probe, NO_ADDRESS);
-    emit(&step_of(rewriter, reach->instruction)->before, "mov.b64 %%wsat%u, %%wsd0;", reach->probe);
+    keep_address(rewriter, reach);
     for (const PtxUse *use = load->uses; use < load->uses + load->use_count; use++) {
         Text *text = &step_of(rewriter, use->instruction)->before;
         emit(text, "mov.b64 %%wsd0, %%wsat%u;", reach->probe);
@@ -109,22 +120,6 @@ static void check_at_uses(Rewriter *rewriter, const Reach *reach, const PtxLoadU
                  name_register(rewriter, (uint32_t)use->predicate), NO_ADDRESS);
         emit_follow(rewriter, text, reach, ACCESS_MAY_RACE);
     }
-}
-
-// Goes past the call if the words are all written. The low half of the address is in %wsr0.
-static void emit_shortcut(Rewriter *rewriter, Text *text, const Reach *reach)
-{
-    unsigned bits = 8 * ((reach->size + WORD - 1) / WORD),
-             all_written = 0x01010101 & low_bits(bits);
-    emit_defined_results(rewriter, text, reach->instruction);
-    emit(text, "and.b32 %%wsr1, %%wsr0, %d; shr.u32 %%wsr1, %%wsr1, 2;", SHARED_OFFSET_BITS);
-    emit(text, "mad.wide.u32 %%wsd1, %%wsr1, 1, %%wswritten; mov.b32 %%wsr1, %u;", all_written);
-    emit(text, "mov.pred %%wsp1, 0; %ssetp.ne.u64 %%wsp1, %%wswritten, 0;",
-         name_guard(rewriter, reach->instruction));
-    emit(text, "@%%wsp1 ld.global.u%u %%wsr1, [%%wsd1];", bits);
-    emit(text, "setp.eq.u32 %%wsp1, %%wsr1, %u; @%%wsp1 bra $wswritten%u;", all_written,
-         reach->probe);
-    rewriter->needs_written = true;
 }
 
 static void follow_read(Rewriter *rewriter, const Reach *reach)
@@ -143,28 +138,58 @@ static void follow_read(Rewriter *rewriter, const Reach *reach)
     if (races && usage == PTX_USED_UNDER_GUARD && can_check_at_uses(load))
         check_at_uses(rewriter, reach, load);
     races &= usage == PTX_USED;
-    bool has_shortcut =
-        asks && !races && reach->space == PTX_SPACE_SHARED && reach->size <= LONGEST_VALUE;
-    if (has_shortcut)
-        emit_shortcut(rewriter, text, reach);
+    if (asks)
+        emit_defined_results(rewriter, text, instruction);
     if (races || asks)
         emit_follow(rewriter, text, reach,
                     (races ? ACCESS_MAY_RACE : 0) | (asks ? ACCESS_DEFINES : 0));
-    if (asks)
-        emit_loaded_taints(rewriter, text, reach);
-    if (has_shortcut)
-        emit(text, "$wswritten%u:", reach->probe);
+}
+
+bool waits_for_all_copies(const PtxInstruction *instruction)
+{
+    return instruction->opcode == PTX_CP_ASYNC_WAIT_ALL ||
+           (instruction->opcode == PTX_CP_ASYNC_WAIT_GROUP && !instruction->operands->value);
+}
+
+static bool may_complete_copies(const PtxInstruction *instruction)
+{
+    return instruction->opcode == PTX_CP_ASYNC_WAIT_ALL ||
+           instruction->opcode == PTX_CP_ASYNC_WAIT_GROUP ||
+           instruction->opcode == PTX_CP_ASYNC_MBARRIER_ARRIVE;
+}
+
+// A copy is still under way when its thread comes to wait for all, unless anything before that may
+// have completed it. Its write is then recorded again, and told from the first by its value.
+static void record_at_waits(Rewriter *rewriter, const Reach *reach)
+{
+    const PtxFunction *function = rewriter->function;
+    keep_address(rewriter, reach);
+    for (const PtxInstruction *wait = function->instructions;
+         wait < function->instructions + function->instruction_count; wait++) {
+        if (!may_complete_copies(wait))
+            continue;
+        Text *text = &step_of(rewriter, wait)->before;
+        if (waits_for_all_copies(wait)) {
+            emit(text, "mov.b64 %%wsd0, %%wsat%u; mov.b64 %%wsd5, 0;", reach->probe);
+            emit_follow(rewriter, text, reach, ACCESS_MAY_RACE | ACCESS_IS_UPDATE);
+        }
+        emit(text, "mov.b64 %%wsat%u, 0x%" PRIx64 ";", reach->probe, NO_ADDRESS);
+    }
 }
 
 static void follow_write(Rewriter *rewriter, const Reach *reach)
 {
     Text *text = &step_of(rewriter, reach->instruction)->before;
-    unsigned flags = ACCESS_MAY_RACE | ACCESS_DEFINES;
+    unsigned flags = (rewriter_checks(rewriter, CHECKS_RACES) ? ACCESS_MAY_RACE : 0) |
+                     (rewriter_checks(rewriter, CHECKS_INIT) ? ACCESS_DEFINES : 0);
     if (emit_value(rewriter, text, reach))
         flags |= ACCESS_HAS_VALUE;
     emit_stored_taints(rewriter, text, reach);
     emit_own_address(rewriter, text, reach);
     emit_follow(rewriter, text, reach, flags);
+    if (reach->instruction->opcode == PTX_CP_ASYNC && rewriter->function->is_kernel &&
+        !rewriter->traits.calls && rewriter_checks(rewriter, CHECKS_RACES))
+        record_at_waits(rewriter, reach);
 }
 
 void follow_accesses(Rewriter *rewriter, const PtxInstruction *instruction)

@@ -1,12 +1,28 @@
 // The places where threads meet: a block's start and end, barriers, and warp-level calls.
+#include <stddef.h>
+
 #include "gpu/rewrite/rewriter.h"
 #include "ptx/phase.h"
 
 static bool needs_block(const Rewriter *rewriter)
 {
     const Traits *traits = &rewriter->traits;
-    return !rewriter->function->is_kernel || traits->has_barriers || traits->shared_arrays ||
-           traits->calls;
+    return !is_leaf_kernel(rewriter) || traits->has_barriers || traits->shared_arrays ||
+           rewriter->needs_written;
+}
+
+void emit_time(Text *text)
+{
+    emit(text, "shr.u32 %%wsr1, %%wsthread, %d; mad.wide.u32 %%wsd7, %%wsr1, 4, %%wsblock;",
+         RECORD_THREAD_SHIFT);
+    emit(text, "ld.global.u32 %%wstime, [%%wsd7+%zu];", offsetof(Block, times));
+}
+
+// After a call that may have changed it. Other functions load it whenever they need it.
+static void refresh_time(Rewriter *rewriter, Text *text)
+{
+    if (rewriter->needs_written && is_leaf_kernel(rewriter))
+        emit_time(text);
 }
 
 void emit_state(Rewriter *rewriter)
@@ -16,6 +32,7 @@ void emit_state(Rewriter *rewriter)
     if (!rewriter->needs_state)
         return;
     emit(text, ".reg .b64 %%wsblock, %%wsme, %%wswritten; .reg .b16 %%wsh;");
+    emit(text, ".reg .b32 %%wsthread, %%wstime, %%wsquiet;");
     emit_call(text, "", "%wsme", "__warpsan_identify", NULL);
     if (!needs_block(rewriter)) {
         emit(text, "mov.b64 %%wsblock, 0;");
@@ -32,8 +49,15 @@ void emit_state(Rewriter *rewriter)
                              rewriter->traits.defines_shared_unseen ? BLOCK_DEFINES_UNSEEN : 0),
                   "%wsd0", NULL);
     }
-    if (rewriter->needs_written)
-        emit_call(text, "", "%wswritten", "__warpsan_find_written", "%wsblock", NULL);
+    emit(text, "mov.u64 %%wsd0, 0x%" PRIx64 "; ld.global.nc.u32 %%wsquiet, [%%wsd0];",
+         rewriter->options->region.start + SHADOWS_OFFSET + offsetof(Shadows, current.quiet));
+    if (!rewriter->needs_written)
+        return;
+    emit_call(text, "", "%wswritten", "__warpsan_find_written", "%wsblock", NULL);
+    emit(text, "cvt.u32.u64 %%wsthread, %%wsme; and.b32 %%wsthread, %%wsthread, %d;",
+         (1 << BLOCK_THREAD_BITS) - 1);
+    emit(text, "shl.b32 %%wsthread, %%wsthread, %d;", RECORD_THREAD_SHIFT);
+    emit_time(text);
 }
 
 static void follow_exit(Rewriter *rewriter, const PtxInstruction *exit)
@@ -51,6 +75,7 @@ static void follow_barrier(Rewriter *rewriter, const PtxInstruction *barrier)
     emit_call(&step_of(rewriter, barrier)->before, name_guard(rewriter, barrier), NULL,
               "__warpsan_barrier", "%wsblock", "%wsme", name_shape(rewriter, probe, is_aligned),
               NULL);
+    refresh_time(rewriter, &step_of(rewriter, barrier)->before);
     rewriter->needs_state = true;
 }
 
@@ -117,6 +142,7 @@ static void follow_warp_call(Rewriter *rewriter, const PtxInstruction *call, con
         emit_shuffle(rewriter, text, call, probe);
     if (call->opcode == PTX_BAR_WARP_SYNC && rewriter_checks(rewriter, CHECKS_RACES)) {
         emit_call(text, "", NULL, "__warpsan_warp_barrier", "%wsblock", "%wsme", "%wsd2", NULL);
+        refresh_time(rewriter, text);
         rewriter->needs_state = true;
     }
     emit(&step->after, "\n$wsskip%u:", probe);

@@ -36,7 +36,7 @@ static void insert(Splice *splice, const char *where, Text *text)
 static void emit_prologue(Rewriter *rewriter)
 {
     Text *text = &rewriter->prologue;
-    emit(text, ".reg .pred %%wsp<5>; .reg .b32 %%wsr<4>; .reg .b64 %%wsd<6>, %%wslow, %%wshigh;");
+    emit(text, ".reg .pred %%wsp<5>; .reg .b32 %%wsr<4>; .reg .b64 %%wsd<8>, %%wslow, %%wshigh;");
     if (rewriter->label_count)
         emit(text, ".local .align %zu .b8 __warpsan_trail[%zu];", _Alignof(Trail), sizeof(Trail));
     for (int at = 0; at < (int)rewriter->arguments.count; at++) {
@@ -207,6 +207,7 @@ bool rewrite_module(Rewritten *result, const PtxModule *module, size_t unit_coun
             return false;
     result->units = ARENA_ARRAY(&result->arena, char *, unit_count);
     result->unit_count = unit_count;
+    result->pointers = ARENA_ARRAY(&result->arena, PointerArguments, module->function_count);
     for (size_t at = 0; at < unit_count; at++)
         result->units[at] = rewrite_unit(result, module, ptx_unit_text(module, at), options);
     return true;

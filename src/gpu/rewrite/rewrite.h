@@ -59,10 +59,22 @@ typedef struct {
 } RewriteOptions;
 
 typedef struct {
+    uint32_t offset; // among the kernel's arguments
+    bool is_written; // through it
+} PointerArgument;
+
+// None unless all that the kernel writes in allocations goes through them.
+typedef struct {
+    PointerArgument *items;
+    unsigned count;
+} PointerArguments;
+
+typedef struct {
     Arena arena;
     char **units; // terminated
     size_t unit_count;
     LIST(Probe) probes;
+    PointerArguments *pointers; // by function
     bool uses_heap;
 } Rewritten;
 

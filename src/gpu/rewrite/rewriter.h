@@ -80,13 +80,19 @@ typedef struct {
     const PtxLoadUse *uses;
     bool *is_tracked;   // by register: it has a taint
     bool needs_state;   // some code reads %wsblock and %wsme
-    bool needs_written; // and %wswritten: where the written bytes of shared memory are, or 0
+    bool needs_written; // and %wswritten, %wsthread and %wstime, for shared memory
+    unsigned follow_count;
     const PtxVariable *logged_symbol; // a dynamic shared array, if the kernel logs its accesses
 } Rewriter;
 
 static inline bool rewriter_checks(const Rewriter *rewriter, unsigned any_of)
 {
     return rewriter->options->checks & any_of;
+}
+
+static inline bool is_leaf_kernel(const Rewriter *rewriter)
+{
+    return rewriter->function->is_kernel && !rewriter->traits.calls;
 }
 
 static inline uint32_t index_of(const PtxInstruction *instruction)
@@ -158,10 +164,16 @@ bool is_part_of_call(const PtxInstruction *instruction); // so that no other cal
 // follow.c
 bool reach_is_followed(const Reach *reach);
 void emit_own_address(Rewriter *rewriter, Text *text, const Reach *reach); // or NO_ADDRESS: %wsd0
+bool waits_for_all_copies(const PtxInstruction *instruction);              // of cp.async
 void follow_accesses(Rewriter *rewriter, const PtxInstruction *instruction);
 
 // quiet.c
 void find_quiet_reads(Rewriter *rewriter);
+bool may_be_quiet(const Rewriter *rewriter, int argument);
+
+// shortcuts.c: returns whether the access has one, which ends at $wsfollowed and the label.
+bool emit_shortcut(Rewriter *rewriter, Text *text, const Reach *reach, unsigned flags,
+                   unsigned label);
 
 // taint.c
 void find_tracked_registers(Rewriter *rewriter);
@@ -177,5 +189,6 @@ void log_views(Rewriter *rewriter);
 
 // meetings.c
 void emit_state(Rewriter *rewriter); // into the prologue
+void emit_time(Text *text);          // loads %wstime
 bool follows_shuffle(const Rewriter *rewriter, const PtxInstruction *shuffle);
 void follow_meeting(Rewriter *rewriter, const PtxInstruction *instruction);

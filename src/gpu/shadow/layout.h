@@ -29,6 +29,7 @@ typedef struct __attribute__((aligned(16))) {
 //   weak    1
 //   turn    6  the launch or copy; 0 in an empty record
 enum { VALUE_HASHES = 30, VALUE_UPDATED = 30, VALUE_UNKNOWN = 31, VALUE_MASK = 31 };
+#define VALUE_MULTIPLIER 0x9e3779b1U
 enum { RECORD_BYTES_SHIFT = 5, WHOLE_WORD = 6, RECORD_SITE_SHIFT = 8, SITE_COUNT = 1 << 13 };
 enum { RECORD_THREAD_SHIFT = 21, GRID_THREAD_BITS = 26, BLOCK_THREAD_BITS = 10 };
 enum { RECORD_TURN_SHIFT = 58, TURN_COUNT = 64 };
@@ -59,10 +60,13 @@ enum { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_XOR, SHUFFLE_BY_INDEX };
 
 enum { BLOCK_DEFINES_UNSEEN = 1 }; // some of the kernel's stores to shared memory are not followed
 
+enum { MOST_QUIET_ARGUMENTS = 32 };
+
 // What the host has said of the launch that is running.
 typedef struct {
     uint64_t unordered; // a bit for each earlier turn that it may run beside
     uint32_t kernel;    // tells it from other kernels
+    uint32_t quiet;     // a bit for each pointer argument whose reads need no record
     uint8_t turn;       // 0 where races in global memory are not looked for
     uint8_t is_muted;
 } Announcement;
@@ -85,6 +89,15 @@ typedef struct __attribute__((aligned(16))) {
     uint32_t probe;
     uint32_t start; // of its shared variable
 } Origin;
+
+// The start of a running block's state. The cells of its shared memory follow, and then the bytes
+// that say what is written.
+typedef struct __attribute__((aligned(16))) {
+    uint64_t barriers[32 + 2]; // each warp's latest, between two empty ones: time, thread and probe
+    uint32_t live_threads, entry, first_unit;
+    uint32_t dynamic_start, logs;
+    uint32_t times[1 << BLOCK_THREAD_BITS];
+} Block;
 
 // Each running block that needs it has a run of units from the pool.
 enum { POOL_UNIT = 16 << 10, UNITS_PER_WORD = 64, MOST_POOL_WORDS = 1024, POOL_WORDS_PER_SM = 3 };
@@ -124,7 +137,8 @@ typedef struct {
     uint64_t cells[MOST_SLOTS], written[MOST_SLOTS];
 } Shadows;
 
-enum { SHADOWS_OFFSET = 2 << 20 }; // in the region
+// In the region. Blocks that find no room share a sink, for the shortcuts to write to.
+enum { SHADOWS_OFFSET = 2 << 20, SINK_OFFSET = 4 << 20, ENGINE_BYTES = 6 << 20 };
 
 // The details of a question, by its topic:
 //   RACE       the later record, the earlier, the address, the variable's start, RACE_ flags

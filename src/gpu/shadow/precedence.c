@@ -80,6 +80,14 @@ void precedence_wait_for_event(CUstream stream, CUevent event)
     pthread_mutex_unlock(&lock);
 }
 
+uint64_t precedence_unfinished(void)
+{
+    pthread_mutex_lock(&lock);
+    uint64_t unfinished = all_turns & ~host;
+    pthread_mutex_unlock(&lock);
+    return unfinished;
+}
+
 void precedence_note_stream_over(CUstream stream)
 {
     KnownStream known;

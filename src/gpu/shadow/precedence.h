@@ -22,6 +22,8 @@ uint64_t precedence_add(const KnownStream *stream, unsigned turn);
 void precedence_record_event(CUevent event, CUstream stream);
 void precedence_wait_for_event(CUstream stream, CUevent event);
 
+uint64_t precedence_unfinished(void); // as far as the host has made sure
+
 void precedence_note_stream_over(CUstream stream);
 void precedence_note_event_over(CUevent event);
 void precedence_note_all_over(void);

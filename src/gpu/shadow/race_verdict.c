@@ -169,7 +169,10 @@ static void report(const Conflict *conflict)
         block.poll_time = warp->poll_time = block.floor;
         warp->polled = ALL_LANES;
     }
-    Access access = {.witness = &hearing->witness,
+    bool is_in_flight =
+        later->instruction->opcode == PTX_CP_ASYNC && (later->record & VALUE_MASK) == VALUE_UPDATED;
+    Access access = {.issued = is_in_flight ? &(Knowledge){0} : NULL,
+                     .witness = &hearing->witness,
                      .warp = warp,
                      .shadow = &(Shadow){.span = conflict->is_shared ? SCOPE_BLOCK : SCOPE_DEVICE},
                      .object = &conflict->where.object,

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "base/settings.h"
+#include "gpu/shadow/staging.h"
 #include "gpu/shadow/storage.h"
 #include "report/channel.h"
 
@@ -11,7 +12,7 @@
 
 enum { WORD = sizeof(uint32_t) };
 
-_Static_assert(sizeof(Shadows) <= MAPPING_GRAIN, "the engine maps one grain for it");
+_Static_assert(sizeof(Shadows) <= SINK_OFFSET - SHADOWS_OFFSET, "the sink follows them");
 
 // One of the two things that the checks keep for each word.
 typedef struct {
@@ -33,7 +34,8 @@ static Layer layers[LAYER_COUNT] = {
     [WRITTEN] = {CHECKS_INIT, 1, offsetof(Shadows, written)},
 };
 static Map shades; // by first slot
-static Store pool_store = {.skips_clearing = true}, lent_store;
+static Store pool_store = {.skips_clearing = true, .may_take_all = true};
+static Store lent_store = {.may_take_all = true};
 static Storage pool, lent;
 static bool is_provided, has_unforgiven;
 
@@ -176,6 +178,7 @@ void shadows_note_ended_launch(void)
 // The bytes stay mapped, since running kernels may still go to them.
 void shadows_forgive(void)
 {
+    staging_excuse_all();
     pthread_mutex_lock(&lock);
     if (has_unforgiven && engine_enter(NULL) == CUDA_SUCCESS)
         has_unforgiven = engine_clear(table_of(&layers[WRITTEN]), MOST_SLOTS * sizeof(uint64_t));

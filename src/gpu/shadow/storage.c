@@ -13,7 +13,7 @@ struct Chunk {
     unsigned users; // being open counts as one
 };
 
-static bool has_room(uint64_t size)
+static bool leaves_room(uint64_t size)
 {
     size_t free_bytes = 0, total = 0;
     DRIVER(cuMemGetInfo)(&free_bytes, &total);
@@ -23,7 +23,7 @@ static bool has_room(uint64_t size)
 static Chunk *map_chunk(Store *store, uint64_t size)
 {
     Chunk chunk = {.size = align_up(size, MAPPING_GRAIN)};
-    if (!has_room(chunk.size) ||
+    if (!(store->may_take_all || leaves_room(chunk.size)) ||
         DRIVER(cuMemAddressReserve)(&chunk.address, chunk.size, 0, 0, 0) != CUDA_SUCCESS)
         return NULL;
     if (engine_map_new(chunk.address, chunk.size) != CUDA_SUCCESS) {

@@ -11,7 +11,7 @@ typedef struct {
     Map chunks;  // by address
     Chunk *open; // which small pieces come from
     uint64_t bytes;
-    bool skips_clearing;
+    bool skips_clearing, may_take_all;
 } Store;
 
 typedef struct {
@@ -19,8 +19,8 @@ typedef struct {
     uint64_t address;
 } Storage;
 
-// The bytes are zero, unless the store skips that. It leaves a share of the device's memory free,
-// for the driver's own needs.
+// The bytes are zero, unless the store skips that. Unless it may take all, it leaves a share of the
+// device's memory free, for the driver's own needs.
 Storage store_take(Store *store, uint64_t size);
 void store_give_back(Store *store, Storage *storage);
 

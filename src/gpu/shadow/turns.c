@@ -5,6 +5,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "gpu/shadow/staging.h"
+
 enum { LONGEST_WAIT_SECONDS = 10, LONGEST_NAP_MICROSECONDS = 256 };
 enum { SERVICE_THREADS = 256, MOST_SERVICE_BLOCKS = 4096 };
 
@@ -20,7 +22,7 @@ static const Service *latest_service;                    // NULL if the latest t
 static KnownStream latest_stream;
 static unsigned latest_number;
 static bool is_announced;
-static atomic_bool has_given_up;
+static atomic_bool has_given_up, has_several_streams;
 
 static pthread_mutex_t history_lock = PTHREAD_MUTEX_INITIALIZER;
 static Turn history[TURN_COUNT];
@@ -94,10 +96,13 @@ static bool take_over(const KnownStream *stream, uint64_t context)
     if (is_full && !has_given_up) {
         shadows_forget_turns();
         precedence_forget_turns();
+        staging_check(0);
         latest_number = 0;
     }
     latest_service = service_in(context);
     latest_stream = *stream;
+    if (stream->kind != STREAM_LEGACY)
+        turns_note_new_stream();
     DRIVER(cuThreadExchangeStreamCaptureMode)(&mode);
     return latest_service && !has_given_up;
 }
@@ -122,14 +127,14 @@ static bool begin(const KnownStream *stream, uint64_t context)
     return false;
 }
 
-static Announcement number_turn(Turn turn)
+static void number_turn(Turn turn, Announcement *announcement)
 {
     turn.stream_kind = latest_stream.kind;
     pthread_mutex_lock(&history_lock);
     history[++latest_number] = turn;
     pthread_mutex_unlock(&history_lock);
-    return (Announcement){.unordered = precedence_add(&latest_stream, latest_number),
-                          .turn = (uint8_t)latest_number};
+    announcement->unordered = precedence_add(&latest_stream, latest_number);
+    announcement->turn = (uint8_t)latest_number;
 }
 
 static bool launch(CUfunction kernel, uint64_t blocks, unsigned threads, void *argument)
@@ -144,16 +149,18 @@ static void end(void)
     pthread_mutex_unlock(&lock);
 }
 
-bool turns_begin_launch(CUstream stream, Turn turn, bool is_muted)
+bool turns_begin_launch(CUstream stream, Turn turn, Announcement announcement)
 {
     KnownStream known;
     uint64_t context;
     if (!precedence_identify(stream, &known) || engine_enter(&context) != CUDA_SUCCESS ||
         !begin(&known, context))
         return false;
-    Announcement announcement = turn.kernel && !is_muted ? number_turn(turn) : (Announcement){0};
+    if (turn.kernel && !announcement.is_muted)
+        number_turn(turn, &announcement);
+    if (has_several_streams || !announcement.turn)
+        announcement.quiet = announcement.turn ? 0 : UINT32_MAX;
     announcement.kernel = turn.kernel ? turn.kernel->function->index : UINT32_MAX;
-    announcement.is_muted = is_muted;
     is_announced = launch(latest_service->announce, 1, 1, &announcement);
     return true;
 }
@@ -165,7 +172,7 @@ void turns_end_launch(bool is_made)
     end();
 }
 
-void turns_follow_transfer(CUstream stream, Transfer transfer)
+void turns_follow_transfer(CUstream stream, Transfer transfer, uint64_t staged)
 {
     KnownStream known;
     uint64_t context,
@@ -175,7 +182,10 @@ void turns_follow_transfer(CUstream stream, Transfer transfer)
         shadows_forgive();
         return;
     }
-    transfer.announcement = number_turn((Turn){caller()->name, caller_stack()});
+    number_turn((Turn){caller()->name, caller_stack()}, &transfer.announcement);
+    if (staged && shadow_checks() & CHECKS_RACES)
+        staging_watch(latest_number, (Party){caller()->name, caller_stack(), known.kind}, staged,
+                      transfer.width);
     transfer.is_to_host &= (shadow_checks() & CHECKS_INIT) != 0;
     bool is_followed = launch(latest_service->follow_transfer,
                               LESSER(words / SERVICE_THREADS + 1, MOST_SERVICE_BLOCKS),
@@ -185,6 +195,11 @@ void turns_follow_transfer(CUstream stream, Transfer transfer)
     end();
     if (!is_followed)
         shadows_forgive();
+}
+
+void turns_note_new_stream(void)
+{
+    has_several_streams = true;
 }
 
 bool turns_find(unsigned number, Turn *turn)
