@@ -30,7 +30,8 @@ if(WARPSAN_TESTS)
   target_link_libraries(pretended_gpu PRIVATE api device cpu_${last_level})
   target_link_options(pretended_gpu PRIVATE LINKER:-Bsymbolic LINKER:--wrap=report_checked_launch
                       LINKER:--wrap=report_finding LINKER:--wrap=report_notice
-                      LINKER:--wrap=ptx_module_parse LINKER:--wrap=call_dispatch)
+                      LINKER:--wrap=ptx_module_parse LINKER:--wrap=call_dispatch
+                      LINKER:--wrap=report_pending_launches)
   add_library(bridged_engine SHARED tests/gpu/runtime_bridge.c src/entry/driver_stubs.S)
   target_link_libraries(bridged_engine PRIVATE gpu)
   target_link_options(bridged_engine PRIVATE -s LINKER:-Bsymbolic LINKER:--wrap=call_dispatch)

@@ -3,10 +3,10 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/host_maps.h"
 #include "base/settings.h"
 #include "report/channel.h"
 
@@ -56,17 +56,10 @@ void *driver_function_or_refusal(unsigned entry)
 // mapped from device files.
 bool driver_has_mapped(uint64_t address)
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
-    bool is_mapped = false;
-    char *line = NULL;
-    for (size_t capacity = 0; maps && !is_mapped && getline(&line, &capacity, maps) > 0;) {
-        char *rest;
-        uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
-        is_mapped = address >= start && address < end &&
-                    (rest[1] != 'r' || strstr(rest, " /dev/nvidia") || strstr(rest, " /dev/zero"));
-    }
-    free(line);
-    if (maps)
-        fclose(maps);
+    HostMaps all = host_maps_read();
+    const HostMap *map = host_map_at(&all, address);
+    bool is_mapped = map && (!map->is_readable || strstr(map->name, "/dev/nvidia") == map->name ||
+                             strstr(map->name, "/dev/zero") == map->name);
+    host_maps_release(&all);
     return is_mapped;
 }

@@ -2,9 +2,8 @@
 #include "gpu/host_fault.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <ucontext.h>
 
+#include "base/machine.h"
 #include "check/host_mistakes.h"
 #include "gpu/records.h"
 
@@ -12,14 +11,10 @@ static struct sigaction displaced;
 
 static void explain(uint64_t address, const ucontext_t *machine)
 {
-#ifdef __x86_64__
-    bool is_write = machine->uc_mcontext.gregs[REG_ERR] & 2;
-#else
-    bool is_write = !machine;
-#endif
     int saved_errno = errno;
     records_lock();
-    explain_host_access(allocation_near(address), address, is_write, host_stack_here());
+    explain_host_access(allocation_near(address), address, machine_was_writing(machine),
+                        host_stack_here());
     records_unlock();
     errno = saved_errno;
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "gpu/shadow/traits.h"
+#include "gpu/unfinished.h"
 
 static pthread_mutex_t making = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t lock =
@@ -119,6 +120,7 @@ void program_note_launch(GpuKernel *kernel, const HostStack *stack)
 void program_note_idle_device(void)
 {
     period++;
+    unfinished_settle();
 }
 
 bool program_reaches(PtxFunction *kernel, const PtxFunction *function)

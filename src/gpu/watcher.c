@@ -10,6 +10,7 @@
 #include "gpu/records.h"
 #include "gpu/shadow/turns.h"
 #include "gpu/shadow/verdicts.h"
+#include "gpu/unfinished.h"
 #include "report/channel.h"
 
 enum { SHORTEST_NAP_MICROSECONDS = 4, LONGEST_NAP_MICROSECONDS = 1024 };
@@ -121,6 +122,8 @@ static void *watch(void *argument)
         mailbox->answer = answer(mailbox);
         if (mailbox->answer != ANSWER_GO_ON)
             has_ended_launch = true;
+        if (has_ended_launch)
+            unfinished_settle();
         __atomic_store_n(&mailbox->answered, number, __ATOMIC_RELEASE);
         nap = SHORTEST_NAP_MICROSECONDS;
     }
@@ -148,6 +151,7 @@ bool watcher_has_ended_launch(void)
 
 bool watcher_note_ended_launch(void)
 {
+    unfinished_settle();
     return atomic_exchange(&has_ended_launch, true);
 }
 

@@ -26,7 +26,28 @@ FEATURES = HERE / "features.cu"
 SHADOWS = HERE / "shadows.cu"
 PRETENDED_DRIVER = str(BUILD / "tests" / "gpu" / "libpretended_gpu.so")
 ALL = cases_in(".")
-FOUND_HERE = [case for case in ALL if case.kinds and "deadlock" not in case.kinds]
+# The gaps that docs/gpu.md states. In the first set the engine says that it cannot decide.
+UNDECIDED = {
+    "race_block_fence_across_blocks",
+    "race_cluster_fence_across_clusters",
+    "race_cluster_reads_after_block_barrier",
+    "race_flag_set_before_block_is_done",
+    "race_grid_barrier_holds_one_thread",
+    "race_producer_only_arrives",
+    "race_queue_counts_before_filling",
+    "race_release_sequence_broken",
+    "race_write_between_arrive_and_wait",
+}
+UNSEEN = re.compile(
+    "deadlock|scope_[cr]|tensor_map|bulk|mma|remote_mbarrier|last_stage|syncwarp_of_one_half|lanes_at_barrier"
+    "|stream_(constant|freed|graph|host_function|managed|registered|second_result|wrong_one)"
+    + ("" if ON_GPU else "|per_thread")  # tests/gpu/runtime_bridge.c lacks those calls
+)
+FOUND_HERE = [
+    case
+    for case in ALL
+    if case.kinds and case.name not in UNDECIDED and not UNSEEN.search(case.name)
+]
 
 assembled = set()
 needs_gpu = pytest.mark.skipif(not ON_GPU, reason="needs a GPU: run scripts/test-gpu")
@@ -167,7 +188,15 @@ def dropped(run):
 
 @pytest.mark.parametrize(
     "scenario",
-    ["many_turns", "many_barriers", "partial_barriers", "carry", "bit_fields", "largest_block"],
+    [
+        "many_turns",
+        "many_barriers",
+        "partial_barriers",
+        "carry",
+        "bit_fields",
+        "spare_threads",
+        "largest_block",
+    ],
 )
 def test_shadows_raise_no_false_alarm(engine, scenario):
     assert_passes(engine("--require-checked", compile_cuda(SHADOWS), scenario))
@@ -182,6 +211,7 @@ def test_shadows_raise_no_false_alarm(engine, scenario):
         ("first_reader_writes", "race", "broadcast"),
         ("all_lanes_write", "race", "same"),
         ("read_and_written_through_two_arguments", "race", "rotate"),
+        ("exit_without_waiting", "race", "count"),
         ("fence_alone", "race", "fence"),
         ("copied_undefined", "uninitialized", "index"),
         ("unwritten_result", "uninitialized", "fetch"),
@@ -211,13 +241,19 @@ def test_blocks_without_state_run_on(engine):
     assert dropped(run) == ["init", "race", "sync"]
 
 
+def test_launch_that_outlives_its_process_is_unchecked(engine):
+    run = engine(compile_cuda(SHADOWS), "die_without_waiting")
+    assert run.report["launches"] == {"checked": 0, "unchecked": 1}
+
+
 def test_graph_drops_checks(engine):
     assert dropped(engine(case_named("api_graph_capture").build())) == ["init", "race"]
 
 
-def test_order_by_fences_is_left_to_the_cpu_engine(engine):
-    run = engine("--require-checked", case_named("sync_last_block_reduction").build())
-    assert_passes(run)
+@pytest.mark.parametrize("name", ["sync_last_block_reduction", *sorted(UNDECIDED)])
+def test_order_by_signals_is_left_to_the_cpu_engine(engine, name):
+    run = engine(case_named(name).build())
+    assert (run.kinds, dropped(run)) == ([], []), run.stderr
     assert any("the CPU engine can decide" in notice for notice in run.report["notices"])
 
 

@@ -13,6 +13,7 @@
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the linker's names
 void __wrap_report_checked_launch(void);
+void __wrap_report_pending_launches(int change);
 void __wrap_report_notice(const char *format, ...);
 void __wrap_report_finding(Finding *finding);
 typeof(ptx_module_parse) __wrap_ptx_module_parse, __real_ptx_module_parse;
@@ -20,6 +21,11 @@ typeof(call_dispatch) __wrap_call_dispatch, __real_call_dispatch;
 
 void __wrap_report_checked_launch(void)
 {
+}
+
+void __wrap_report_pending_launches(int change)
+{
+    (void)change;
 }
 
 void __wrap_report_notice(const char *format, ...)

@@ -135,6 +135,30 @@ static void bit_fields()
     EXPECT(first_of(out) == 5);
 }
 
+__global__ void scan_some(int *out, int count)
+{
+    __shared__ int cells[THREADS];
+    int t = threadIdx.x;
+    if (t < count)
+        cells[t] = 1;
+    for (int step = 1; step < THREADS; step *= 2) {
+        __syncthreads();
+        int sum = cells[t] + (t >= step ? cells[t - step] : 0);
+        __syncthreads();
+        cells[t] = sum;
+    }
+    if (t < count)
+        out[t] = cells[t];
+}
+
+// They add up cells that nothing wrote, and their sums go no further than shared memory.
+static void spare_threads()
+{
+    int *out = cleared(100);
+    scan_some<<<1, THREADS>>>(out, 100);
+    EXPECT(first_of(out + 99) == 100);
+}
+
 __global__ void use_all_shared(int *out, int count)
 {
     extern __shared__ int cells[];
@@ -297,6 +321,18 @@ static void uncleared_counter()
     count_atomically<<<1, 32>>>(count);
 }
 
+static void exit_without_waiting()
+{
+    count_plainly<<<8, 32>>>(cleared(1));
+    exit(0);
+}
+
+static void die_without_waiting()
+{
+    count_plainly<<<1, 32>>>(cleared(1));
+    _Exit(0);
+}
+
 #define SCENARIO(name) \
     {                  \
 #name, name    \
@@ -308,23 +344,16 @@ int main(int, char **words)
         const char *name;
         void (*run)();
     } scenarios[] = {
-        SCENARIO(many_turns),
-        SCENARIO(many_barriers),
-        SCENARIO(partial_barriers),
-        SCENARIO(carry),
-        SCENARIO(bit_fields),
-        SCENARIO(largest_block),
-        SCENARIO(fill_the_card),
-        SCENARIO(late_race_in_call),
-        SCENARIO(managed_race),
-        SCENARIO(fence_alone),
-        SCENARIO(copied_undefined),
-        SCENARIO(race_after_many_turns),
-        SCENARIO(unwritten_result),
-        SCENARIO(uncleared_counter),
-        SCENARIO(first_reader_writes),
-        SCENARIO(all_lanes_write),
-        SCENARIO(read_and_written_through_two_arguments),
+        SCENARIO(many_turns),          SCENARIO(many_barriers),
+        SCENARIO(partial_barriers),    SCENARIO(carry),
+        SCENARIO(bit_fields),          SCENARIO(largest_block),
+        SCENARIO(fill_the_card),       SCENARIO(late_race_in_call),
+        SCENARIO(managed_race),        SCENARIO(fence_alone),
+        SCENARIO(copied_undefined),    SCENARIO(race_after_many_turns),
+        SCENARIO(unwritten_result),    SCENARIO(uncleared_counter),
+        SCENARIO(spare_threads),       SCENARIO(exit_without_waiting),
+        SCENARIO(die_without_waiting), SCENARIO(first_reader_writes),
+        SCENARIO(all_lanes_write),     SCENARIO(read_and_written_through_two_arguments),
     };
     for (auto scenario : scenarios) {
         if (strcmp(words[1], scenario.name) != 0)

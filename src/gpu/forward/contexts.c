@@ -8,6 +8,7 @@
 #include "gpu/forward/forward.h"
 #include "gpu/forward/memory.h"
 #include "gpu/shadow/turns.h"
+#include "gpu/unfinished.h"
 #include "gpu/watcher.h"
 
 static pid_t process;
@@ -61,6 +62,7 @@ static uint64_t primary_context_id(CUdevice device)
 
 static void leave(uint64_t context)
 {
+    unfinished_settle();
     memory_leave(context);
     buffers_leave(context);
     turns_leave();
@@ -95,6 +97,7 @@ static CUresult release_primary(Request *request)
 {
     TRY(forward(request));
     if (!is_active((CUdevice)request->words[0])) {
+        unfinished_settle();
         turns_leave();
         engine_leave();
     }

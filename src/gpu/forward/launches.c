@@ -5,6 +5,7 @@
 #include "gpu/forward/forward.h"
 #include "gpu/forward/modules.h"
 #include "gpu/shadow/turns.h"
+#include "gpu/unfinished.h"
 #include "gpu/watcher.h"
 #include "report/channel.h"
 #include "report/selection.h"
@@ -14,7 +15,7 @@ static _Atomic(const char *) last_unchecked;
 static void count(GpuKernel *kernel, bool is_selected)
 {
     if (kernel->program && is_selected) {
-        report_checked_launch();
+        unfinished_add_launch();
         return;
     }
     report_unchecked_launch(kernel->name);

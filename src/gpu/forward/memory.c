@@ -95,6 +95,17 @@ static CUresult allocate_in_stream(Request *request)
     return allocate_device(request);
 }
 
+// Memory that stays the driver's. The detail is the word with its size, if the call has one.
+static CUresult allocate_unseen(Request *request)
+{
+    CUresult error;
+    do
+        error = forward(request);
+    while (error == CUDA_ERROR_OUT_OF_MEMORY &&
+           shadows_make_room(request->detail ? request->words[request->detail] : 0));
+    return error;
+}
+
 // (address, size, ...)
 static CUresult register_range(Request *request)
 {
@@ -247,6 +258,8 @@ const Interception memory_interceptions[] = {
     {"cuMemAllocFromPoolAsync", allocate_in_stream, 3},
     {"cuMemAllocManaged", allocate_foreign, ALLOCATION_MANAGED},
     {"cuMemAllocHost_v2 cuMemHostAlloc", allocate_foreign, ALLOCATION_PINNED},
+    {"cuMemCreate", allocate_unseen, 1},
+    {"cuArrayCreate_v2 cuArray3DCreate_v2 cuMipmappedArrayCreate", allocate_unseen},
     {"cuMemHostRegister cuMemHostRegister_v2", register_range},
     {"cuMemHostUnregister", unregister_range},
     {"cuMemFree_v2", free_memory, FREE_DEVICE},

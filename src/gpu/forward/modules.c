@@ -34,12 +34,18 @@ static const char *keep_text(const char *format, ...)
     return text;
 }
 
+// The newest of its units'.
 static unsigned target_of(const Image *image)
 {
     static const char directive[] = ".target sm_";
-    const char *found =
-        memmem(image->units->text, image->units->size, directive, strlen(directive));
-    return found ? (unsigned)strtoul(found + strlen(directive), NULL, 10) : 0;
+    unsigned target = 0;
+    for (size_t at = 0; at < image->unit_count; at++) {
+        const char *found =
+            memmem(image->units[at].text, image->units[at].size, directive, strlen(directive));
+        if (found)
+            target = GREATER(target, (unsigned)strtoul(found + strlen(directive), NULL, 10));
+    }
+    return target;
 }
 
 // NULL, with the reason in the fate, if the program cannot have those checks.

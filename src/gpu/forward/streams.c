@@ -2,11 +2,13 @@
 #include "gpu/forward/forward.h"
 #include "gpu/shadow/staging.h"
 #include "gpu/shadow/turns.h"
+#include "gpu/unfinished.h"
 
 // Only a call that succeeds has waited: a query fails while the work goes on.
 static CUresult forward_wait(const Request *request)
 {
     TRY(forward(request));
+    unfinished_settle();
     staging_check(precedence_unfinished());
     return CUDA_SUCCESS;
 }

@@ -49,7 +49,7 @@ ENTRY_POINT void __warpsan_use(uint64_t shape, uint64_t taint)
 struct Access {
     uint64_t block, me, address, shape, start;
     uint64_t low, high; // what a store writes
-    uint64_t taints;    // one that must not be stored, and above it the words that stay undefined
+    uint64_t taints;    // see COPIED_WORDS_SHIFT
 
     __device__ bool is(unsigned flags) const
     {
@@ -122,6 +122,12 @@ template <bool IS_SHARED> HELPER Shade shade_of(const Access &access)
     return shade;
 }
 
+// Shared memory may hold the results of spare threads, which nobody goes on to use.
+template <bool IS_SHARED> HELPER bool stays_undefined(const Access &access, uint32_t word)
+{
+    return access.taints >> ((IS_SHARED ? SCRATCH_WORDS_SHIFT : COPIED_WORDS_SHIFT) + word) & 1;
+}
+
 // Returns a bit for each word that is undefined. A cached 0 may be stale.
 template <bool IS_SHARED, bool WRITES>
 HELPER uint32_t visit_words(const Access &access, bool is_echoed)
@@ -144,7 +150,7 @@ HELPER uint32_t visit_words(const Access &access, bool is_echoed)
         if (!seems_written && !load_afresh(shade.written + word))
             undefined |= 1 << word;
         if (WRITES && shade.written && !(asks && seems_written))
-            shade.written[word] = !(access.taints >> (32 + word) & 1);
+            shade.written[word] = !stays_undefined<IS_SHARED>(access, word);
         visit.address += sizeof(uint32_t);
     } while (++word * sizeof(uint32_t) < access.size());
     uint32_t probe = access.shape;
@@ -153,7 +159,7 @@ HELPER uint32_t visit_words(const Access &access, bool is_echoed)
                               access.start);
     if (WRITES && undefined)
         __warpsan_use((uint64_t)SHADOW_USE_ATOMIC << 32 | probe, (probe + 1) << TAINT_SHIFT);
-    if (WRITES && (uint32_t)access.taints)
+    if (WRITES && !IS_SHARED && (uint32_t)access.taints)
         __warpsan_use((uint64_t)SHADOW_USE_STORE << 32 | probe, (uint32_t)access.taints);
     return undefined;
 }
@@ -243,5 +249,5 @@ ENTRY_POINT uint64_t __warpsan_shuffle(uint64_t shape, uint64_t operands, uint64
     if (is_present || !checks(CHECKS_SYNC))
         return is_present ? moved : 0;
     __warpsan_note_origin(probe, source, 0);
-    return (probe + 1) << TAINT_SHIFT | TAINT_UNCOMPUTED;
+    return (probe + 1) << TAINT_SHIFT;
 }

@@ -133,9 +133,13 @@ void emit_stored_taints(Rewriter *rewriter, Text *text, const Reach *reach)
         emit(text, "@%%wsp1 max.u32 %%wsr2, %%wsr2, %s;", taint);
         if (reach->size / count < WORD)
             continue;
+        unsigned copied = words_of(at, reach->size / count),
+                 scratch = copied << (SCRATCH_WORDS_SHIFT - COPIED_WORDS_SHIFT);
+        emit(text, "setp.ne.and.u32 %%wsp1, %s, 0, %%wsp1; @%%wsp1 or.b32 %%wsr3, %%wsr3, %u;",
+             taint, scratch);
         emit(text, "and.b32 %%wsr1, %s, %d; setp.eq.u32 %%wsp1, %%wsr1, %d;", taint,
              TAINT_UNCOMPUTED | TAINT_UNMASKED, TAINT_UNCOMPUTED | TAINT_UNMASKED);
-        emit(text, "@%%wsp1 or.b32 %%wsr3, %%wsr3, %u;", words_of(at, reach->size / count));
+        emit(text, "@%%wsp1 or.b32 %%wsr3, %%wsr3, %u;", copied | scratch);
     }
     emit(text, "mov.b64 %%wsd5, {%%wsr2, %%wsr3};");
 }

@@ -56,6 +56,10 @@ enum {
 // shuffle that it came from, and below that two flags, which operations clear.
 enum { TAINT_SHIFT = 2, TAINT_UNCOMPUTED = 1, TAINT_UNMASKED = 2 };
 
+// A store gives a computed taint, if it has one. Above that it has a bit for each word that is a
+// copy of an undefined one, and then for each that is either that or computed from one.
+enum { COPIED_WORDS_SHIFT = 32, SCRATCH_WORDS_SHIFT = 48 };
+
 enum { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_XOR, SHUFFLE_BY_INDEX };
 
 enum { BLOCK_DEFINES_UNSEEN = 1 }; // some of the kernel's stores to shared memory are not followed
