@@ -194,6 +194,7 @@ def dropped(run):
         "partial_barriers",
         "carry",
         "bit_fields",
+        "lone_lane",
         "spare_threads",
         "largest_block",
     ],

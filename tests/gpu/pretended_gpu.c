@@ -77,6 +77,7 @@ __attribute__((constructor)) static void behave_like_hardware(void)
     Settings *own = settings();
     own->check_races = own->check_sync = own->check_init = own->leaks = false;
     own->engine = ENGINE_CPU;
+    own->kernels = own->excluded_kernels = NULL;
 }
 
 __attribute__((visibility("default"))) uint64_t pretended_runtime(uint32_t number, uint64_t *words,

@@ -159,6 +159,27 @@ static void spare_threads()
     EXPECT(first_of(out + 99) == 100);
 }
 
+__global__ void count_alone(int *out, int rounds)
+{
+    __shared__ short count;
+    for (int round = 0; round < rounds; round++) {
+        if (threadIdx.x == round % blockDim.x)
+            count = out[round % 2] + round;
+        __barrier_sync(0);
+        if (count != round)
+            out[2] = 1;
+        __barrier_sync(0);
+    }
+}
+
+// The rest of a warp waits at a barrier while one lane is in the checks.
+static void lone_lane()
+{
+    int *out = cleared(3);
+    count_alone<<<1, THREADS>>>(out, 200);
+    EXPECT(first_of(out + 2) == 0);
+}
+
 __global__ void use_all_shared(int *out, int count)
 {
     extern __shared__ int cells[];
@@ -344,16 +365,27 @@ int main(int, char **words)
         const char *name;
         void (*run)();
     } scenarios[] = {
-        SCENARIO(many_turns),          SCENARIO(many_barriers),
-        SCENARIO(partial_barriers),    SCENARIO(carry),
-        SCENARIO(bit_fields),          SCENARIO(largest_block),
-        SCENARIO(fill_the_card),       SCENARIO(late_race_in_call),
-        SCENARIO(managed_race),        SCENARIO(fence_alone),
-        SCENARIO(copied_undefined),    SCENARIO(race_after_many_turns),
-        SCENARIO(unwritten_result),    SCENARIO(uncleared_counter),
-        SCENARIO(spare_threads),       SCENARIO(exit_without_waiting),
-        SCENARIO(die_without_waiting), SCENARIO(first_reader_writes),
-        SCENARIO(all_lanes_write),     SCENARIO(read_and_written_through_two_arguments),
+        SCENARIO(many_turns),
+        SCENARIO(many_barriers),
+        SCENARIO(partial_barriers),
+        SCENARIO(carry),
+        SCENARIO(bit_fields),
+        SCENARIO(largest_block),
+        SCENARIO(fill_the_card),
+        SCENARIO(late_race_in_call),
+        SCENARIO(managed_race),
+        SCENARIO(fence_alone),
+        SCENARIO(copied_undefined),
+        SCENARIO(race_after_many_turns),
+        SCENARIO(unwritten_result),
+        SCENARIO(uncleared_counter),
+        SCENARIO(lone_lane),
+        SCENARIO(spare_threads),
+        SCENARIO(exit_without_waiting),
+        SCENARIO(die_without_waiting),
+        SCENARIO(first_reader_writes),
+        SCENARIO(all_lanes_write),
+        SCENARIO(read_and_written_through_two_arguments),
     };
     for (auto scenario : scenarios) {
         if (strcmp(words[1], scenario.name) != 0)

@@ -191,13 +191,11 @@ ENTRY_POINT void __warpsan_leave(uint64_t address, uint64_t probe)
     Block *block = block_at(address);
     if (!block)
         return;
-    uint32_t lanes = __activemask(), count = __popc(lanes);
     if (block->logs)
         __threadfence_system();
     else
         __threadfence();
-    __syncwarp(lanes);
-    if (own_lane() != __ffs(lanes) - 1 || atomicSub(&block->live_threads, count) != count)
+    if (atomicSub(&block->live_threads, 1) != 1)
         return;
     if (block->logs)
         hand_in_log(block, probe);
@@ -221,7 +219,7 @@ ENTRY_POINT void __warpsan_barrier(uint64_t address, uint64_t me, uint64_t shape
     Block *block = block_at(address);
     if (!block)
         return;
-    uint32_t lanes = __activemask(), thread = me % (1 << BLOCK_THREAD_BITS), probe = shape;
+    uint32_t thread = me % (1 << BLOCK_THREAD_BITS), probe = shape;
     uint32_t time = block->times[thread] | (FIRST_TIME - 1);
     block->times[thread] = time == LAST_TIME ? time : time + 1;
     if (!checks(CHECKS_SYNC) || !(shape >> 32) || time == LAST_TIME)
@@ -230,8 +228,8 @@ ENTRY_POINT void __warpsan_barrier(uint64_t address, uint64_t me, uint64_t shape
     uint64_t mine =
         (uint64_t)(time >> WARP_TIME_BITS) << BARRIER_TIME_SHIFT | (uint64_t)thread << 32 | probe;
     *own = mine;
-    __syncwarp(lanes);
-    uint64_t before = own[-1], after = own[1];
+    int step = shape >> 32; // 1, but ptxas must not know that, or it would load these first
+    uint64_t before = own[-step], after = own[step];
     other = is_elsewhere(mine, before) ? before : is_elsewhere(mine, after) ? after : other;
     if (is_elsewhere(mine, other))
         tell(TOPIC_BARRIERS, probe,

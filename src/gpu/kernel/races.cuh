@@ -82,7 +82,6 @@ struct Visit {
     uint64_t record, address, start;
     uint64_t unordered; // as announced
     uint32_t probe, flags;
-    bool is_echoed; // a higher lane records the same
 };
 
 template <bool IS_SHARED> HELPER void compare(const Visit &visit, uint64_t earlier, unsigned flags)
@@ -98,33 +97,38 @@ template <bool IS_SHARED> HELPER void compare(const Visit &visit, uint64_t earli
                            visit.flags | flags);
 }
 
+// A block's cells are right in its multiprocessor's cache.
+template <bool IS_SHARED> HELPER Cell load_cell(const Cell *cell)
+{
+    ulonglong2 words =
+        IS_SHARED ? __ldca((const ulonglong2 *)cell) : __ldcg((const ulonglong2 *)cell);
+    return Cell{words.x, words.y};
+}
+
 // Each side records before it looks at the other's record, so one of two that come at once sees the
-// other. A read of shared memory does both within the multiprocessor's cache instead.
+// other. Of two reads at once, either may stay.
 template <bool IS_SHARED> HELPER void record_read(Cell *cell, const Visit &visit)
 {
-    Cell found;
-    if (IS_SHARED) {
-        found = *cell;
-        if (!visit.is_echoed && found.read < visit.record)
-            cell->read = visit.record;
-    } else {
-        if (!visit.is_echoed)
-            atomicMax((Word *)&cell->read, visit.record);
-        found.write = load_afresh(&cell->write);
+    __builtin_assume(__isGlobal(cell));
+    Cell found = load_cell<IS_SHARED>(cell);
+    if (found.read < visit.record) {
+        cell->read = visit.record;
+        found = load_cell<IS_SHARED>(cell);
     }
     compare<IS_SHARED>(visit, found.write, RACE_EARLIER_WRITES);
 }
 
 template <bool IS_SHARED> HELPER void record_write(Cell *cell, const Visit &visit)
 {
+    __builtin_assume(__isGlobal(cell));
     Cell found;
     if (IS_SHARED && !(visit.record & Fields<IS_SHARED>::WEAK)) {
-        found = *cell;
+        found = load_cell<IS_SHARED>(cell);
         if (found.write < visit.record)
             atomicMax((Word *)&cell->write, visit.record);
     } else {
         found.write = atomicMax((Word *)&cell->write, visit.record);
-        found.read = load_afresh(&cell->read);
+        found.read = __ldcg((const Word *)&cell->read);
     }
     compare<IS_SHARED>(visit, found.write, RACE_LATER_WRITES | RACE_EARLIER_WRITES);
     compare<IS_SHARED>(visit, found.read, RACE_LATER_WRITES);
@@ -134,10 +138,10 @@ template <bool IS_SHARED> HELPER void record_write(Cell *cell, const Visit &visi
 ENTRY_POINT Cell *__warpsan_borrow(uint64_t address, uint64_t turn, uint32_t probe)
 {
     enum { MOST_TRIES = 4 };
-    LentLines *lent = shadows()->fixtures.lent;
+    LentLines *lent = in_global<LentLines>((uint64_t)shadows()->fixtures.lent);
     uint64_t key = turn << RECORD_TURN_SHIFT | address >> LENT_LINE_SHIFT;
-#pragma unroll 1
-    for (uint32_t tries = 0; lent && tries < MOST_TRIES; tries++) {
+#pragma unroll
+    for (uint32_t tries = 0; tries < MOST_TRIES && shadows()->fixtures.lent; tries++) {
         uint32_t line = (key + tries * mix(key >> 8, tries)) % LENT_LINES;
         uint64_t found = load_afresh(&lent->keys[line]);
         if (found >> RECORD_TURN_SHIFT != turn) {

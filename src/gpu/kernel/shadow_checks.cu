@@ -1,5 +1,7 @@
-// What rewritten code calls for the race, sync and init checks, besides all of checks.cu. Lanes
-// that come together leave together, since some kernels rely on lockstep.
+// What rewritten code calls for the race, sync and init checks, besides all of checks.cu.
+//
+// No function here may make a warp-level call with a mask of its own, not even __activemask().
+// Lanes outside the branch may already wait at one of the kernel's, and Hopper then lets those go.
 #include "gpu/kernel/blocks.cuh"
 #include "gpu/kernel/checks.cu"
 #include "gpu/kernel/races.cuh"
@@ -129,12 +131,10 @@ template <bool IS_SHARED> HELPER bool stays_undefined(const Access &access, uint
 }
 
 // Returns a bit for each word that is undefined. A cached 0 may be stale.
-template <bool IS_SHARED, bool WRITES>
-HELPER uint32_t visit_words(const Access &access, bool is_echoed)
+template <bool IS_SHARED, bool WRITES> HELPER uint32_t visit_words(const Access &access)
 {
     Shade shade = shade_of<IS_SHARED>(access);
-    Visit visit = {0,           access.address, access.start, 0, (uint32_t)access.shape,
-                   shade.flags, is_echoed};
+    Visit visit = {0, access.address, access.start, 0, (uint32_t)access.shape, shade.flags};
     uint64_t record = record_of<IS_SHARED>(access);
     if (!IS_SHARED && access.me & MAY_RUN_BESIDE)
         visit.unordered = shadows()->current.unordered;
@@ -147,7 +147,7 @@ HELPER uint32_t visit_words(const Access &access, bool is_echoed)
             visit.record = WRITES ? record | value_of(access, word) : record;
             (WRITES ? record_write<IS_SHARED> : record_read<IS_SHARED>)(shade.cells + word, visit);
         }
-        if (!seems_written && !load_afresh(shade.written + word))
+        if (!seems_written && !__ldcg(shade.written + word))
             undefined |= 1 << word;
         if (WRITES && shade.written && !(asks && seems_written))
             shade.written[word] = !stays_undefined<IS_SHARED>(access, word);
@@ -168,19 +168,17 @@ enum { IN_SHARED, IN_GLOBAL, IN_EITHER };
 
 template <int SPACE, bool WRITES> HELPER uint64_t follow(Access access)
 {
-    uint32_t lanes = __activemask(), undefined = 0, low = access.address;
-    bool is_echoed = !WRITES && __shfl_down_sync(lanes, low, 1) == low && lanes >> own_lane() & 2;
+    uint32_t undefined = 0, low = access.address;
     void *pointer = (void *)access.address;
     if (access.address == NO_ADDRESS) {
     } else if (SPACE == IN_SHARED || (SPACE == IN_EITHER && __isShared(pointer))) {
         if (SPACE == IN_EITHER)
             low = __cvta_generic_to_shared(pointer);
         access.address = low & SHARED_OFFSET_BITS;
-        undefined = visit_words<true, WRITES>(access, is_echoed);
+        undefined = visit_words<true, WRITES>(access);
     } else if (SPACE == IN_GLOBAL || __isGlobal(pointer)) {
-        undefined = visit_words<false, WRITES>(access, is_echoed);
+        undefined = visit_words<false, WRITES>(access);
     }
-    __syncwarp(lanes);
     return undefined;
 }
 
@@ -206,7 +204,7 @@ ENTRY_POINT void __warpsan_log(uint64_t block, uint64_t address, uint64_t shape,
 {
     if (!block_at(block) || !block_at(block)->logs)
         return;
-    uint32_t lanes = __activemask(), is_generic = shape >> 32;
+    uint32_t is_generic = shape >> 32;
     if (address != NO_ADDRESS && (!is_generic || __isShared((void *)address)) &&
         load_afresh(&shadows()->log_count) <= LOG_SIZE) {
         uint32_t at = atomicAdd(&shadows()->log_count, 1);
@@ -220,7 +218,6 @@ ENTRY_POINT void __warpsan_log(uint64_t block, uint64_t address, uint64_t shape,
                 Bounds{slot, (uint64_t)(offset << BLOCK_THREAD_BITS | thread_in_block()) << 32 |
                                  (uint32_t)shape});
     }
-    __syncwarp(lanes);
 }
 
 // Warp-level calls

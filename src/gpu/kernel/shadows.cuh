@@ -79,11 +79,11 @@ HELPER uint64_t table_entry(const uint64_t *table, uint64_t address)
 // True for one thread only. A table that is crowded there says false.
 HELPER bool is_news(uint64_t key)
 {
-    enum { MOST_TRIES = 16 };
+    enum { MOST_TRIES = 4 };
     key |= 1;
-#pragma unroll 1
+#pragma unroll
     for (uint32_t tries = 0; tries < MOST_TRIES; tries++) {
-        Word *entry = (Word *)&shadows()->told[((key >> 40) + tries) % TOLD_SIZE];
+        Word *entry = (Word *)&shadows()->told[(key >> (48 - 15 * tries)) % TOLD_SIZE];
         uint64_t found = *entry == key ? key : atomicCAS(entry, 0, key);
         if (!found || found == key)
             return !found;

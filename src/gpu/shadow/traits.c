@@ -70,11 +70,20 @@ typedef struct {
     uint32_t whole_barriers, counted_barriers;
 } Survey;
 
+// Cooperative groups keep barriers there, and rely on what the driver has put in them.
+static bool uses_reserved_memory(const PtxInstruction *instruction)
+{
+    const PtxOperand *source = instruction->opcode == PTX_MOV ? &instruction->operands[1] : NULL;
+    return source && source->kind == PTX_OPERAND_SPECIAL &&
+           strstr(ptx_special_name((PtxSpecial)source->index), "reserved_smem");
+}
+
 static void survey_writes(Traits *traits, const PtxInstruction *instruction)
 {
     const PtxRow *row = ptx_row(instruction->opcode);
     PtxSpace space = instruction->spaces[0];
-    traits->defines_shared_unseen |= instruction->opcode == PTX_MAPA;
+    traits->defines_shared_unseen |=
+        instruction->opcode == PTX_MAPA || uses_reserved_memory(instruction);
     if (calls_runtime(instruction)) {
         const char *name = instruction->operands[1].function->name;
         traits->defines_global_unseen |= strcmp(name, "malloc") != 0 && strcmp(name, "free") != 0;
