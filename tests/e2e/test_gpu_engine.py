@@ -25,6 +25,7 @@ HERE = ROOT / "tests" / "gpu"
 FEATURES = HERE / "features.cu"
 SHADOWS = HERE / "shadows.cu"
 PRETENDED_DRIVER = str(BUILD / "tests" / "gpu" / "libpretended_gpu.so")
+MOST_ASSEMBLED_BYTES = 2 << 20  # Thrust's and CUB's modules would take minutes
 ALL = cases_in(".")
 # The gaps that docs/gpu.md states. In the first set the engine says that it cannot decide.
 UNDECIDED = {
@@ -86,7 +87,8 @@ def engine(warpsan, tmp_path):
         rewritten = [ptx for ptx in tmp_path.glob("*.ptx") if "__warpsan" in ptx.read_text()]
         assert rewritten or not done.report["launches"]["checked"]
         for ptx in rewritten:
-            if ptx.name not in assembled:  # the name is a hash of the text
+            # The name is a hash of the text.
+            if ptx.name not in assembled and ptx.stat().st_size < MOST_ASSEMBLED_BYTES:
                 assemble(ptx)
                 assembled.add(ptx.name)
         return done
@@ -194,6 +196,7 @@ def dropped(run):
         "partial_barriers",
         "carry",
         "bit_fields",
+        "ordered_by_the_default_stream",
         "lone_lane",
         "spare_threads",
         "largest_block",

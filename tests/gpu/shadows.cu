@@ -180,6 +180,20 @@ static void lone_lane()
     EXPECT(first_of(out + 2) == 0);
 }
 
+// The fill between the two launches is of memory that has no shadow.
+static void ordered_by_the_default_stream()
+{
+    int *one = cleared(THREADS), *other = cleared(THREADS), *managed;
+    cudaStream_t first, second;
+    CUDA_OK(cudaMallocManaged(&managed, sizeof *managed));
+    CUDA_OK(cudaStreamCreate(&first));
+    CUDA_OK(cudaStreamCreate(&second));
+    rotate<<<1, THREADS, 0, first>>>(one, other);
+    CUDA_OK(cudaMemsetAsync(managed, 0, sizeof *managed));
+    rotate<<<1, THREADS, 0, second>>>(other, one);
+    EXPECT(first_of(one) == 2);
+}
+
 __global__ void use_all_shared(int *out, int count)
 {
     extern __shared__ int cells[];
@@ -379,6 +393,7 @@ int main(int, char **words)
         SCENARIO(race_after_many_turns),
         SCENARIO(unwritten_result),
         SCENARIO(uncleared_counter),
+        SCENARIO(ordered_by_the_default_stream),
         SCENARIO(lone_lane),
         SCENARIO(spare_threads),
         SCENARIO(exit_without_waiting),

@@ -83,6 +83,8 @@ static CUresult forward_followed(Request *request, const Move *move)
     if (transfer.to.start || transfer.from.start)
         turns_follow_transfer(stream, transfer,
                               is_async && from == CU_MEMORYTYPE_HOST ? move->from.box.start : 0);
+    else
+        precedence_pass(stream);
     TRY(forward(request));
     if (is_async ? !to : to != CU_MEMORYTYPE_DEVICE || from != CU_MEMORYTYPE_DEVICE)
         precedence_note_stream_over(stream);

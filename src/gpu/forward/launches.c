@@ -60,6 +60,8 @@ static CUresult launch(Request *request, void *function, Dim3 grid, Dim3 block, 
         TRY(prepare(kernel));
     if (!is_checked || kernel->defines_unseen)
         shadows_forgive();
+    if (stream)
+        precedence_pass(stream);
     Snapshot *snapshot = is_checked && whole ? capture_before(kernel, whole) : NULL;
     CUresult error =
         is_checked && kernel->program->checks && stream
@@ -86,6 +88,8 @@ static CUresult launch_graph(Request *request)
     shadows_drop(
         CHECKS_RACES | CHECKS_INIT,
         "the GPU engine does not follow global memory through a graph; the CPU engine does");
+    TRY(engine_enter(NULL));
+    shadows_provide();
     shadows_forgive();
     precedence_note_all_over();
     return forward_in_turn(request, request_stream(request, 1), (Turn){0}, (Announcement){0});

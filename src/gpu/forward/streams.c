@@ -27,8 +27,7 @@ static CUresult wait_for_stream(Request *request)
     TRY(forward_wait(request));
     if (request->detail)
         program_note_idle_device();
-    if (shadow_checks())
-        precedence_note_stream_over(request_stream(request, 0));
+    precedence_note_stream_over(request_stream(request, 0));
     return CUDA_SUCCESS;
 }
 
@@ -44,8 +43,7 @@ static CUresult wait_for_event(Request *request)
 static CUresult record_event(Request *request)
 {
     TRY(forward(request));
-    if (shadow_checks())
-        precedence_record_event((CUevent)request->words[0], request_stream(request, 1));
+    precedence_record_event((CUevent)request->words[0], request_stream(request, 1));
     return CUDA_SUCCESS;
 }
 
@@ -53,8 +51,7 @@ static CUresult record_event(Request *request)
 static CUresult make_stream_wait(Request *request)
 {
     TRY(forward(request));
-    if (shadow_checks())
-        precedence_wait_for_event(request_stream(request, 0), (CUevent)request->words[1]);
+    precedence_wait_for_event(request_stream(request, 0), (CUevent)request->words[1]);
     return CUDA_SUCCESS;
 }
 
@@ -84,7 +81,8 @@ const Interception stream_interceptions[] = {
     {"cuEventElapsedTime cuEventElapsedTime_v2", wait_for_event, 2},
     {"cuEventRecord cuEventRecordWithFlags", record_event},
     {"cuStreamWaitEvent", make_stream_wait},
-    {"cuLaunchHostFunc cuStreamAddCallback cuCtxRecordEvent cuCtxWaitEvent cuGreenCtxRecordEvent "
+    {"cuMemPrefetchAsync cuMemPrefetchAsync_v2 cuStreamAttachMemAsync "
+     "cuLaunchHostFunc cuStreamAddCallback cuCtxRecordEvent cuCtxWaitEvent cuGreenCtxRecordEvent "
      "cuGreenCtxWaitEvent cuStreamWaitValue32 cuStreamWaitValue32_v2 cuStreamWaitValue64 "
      "cuStreamWaitValue64_v2 cuSignalExternalSemaphoresAsync cuWaitExternalSemaphoresAsync",
      order_unseen},

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "base/map.h"
-#include "gpu/engine.h"
+#include "gpu/shadow/shadows.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Map streams, events; // by id and by handle
@@ -59,25 +59,35 @@ uint64_t precedence_add(const KnownStream *stream, unsigned turn)
     return unordered;
 }
 
-// An event in a capture is recorded whenever its graph runs, and a graph orders all.
-void precedence_record_event(CUevent event, CUstream stream)
+// An event in a capture is recorded whenever its graph runs, and a graph orders all. So nothing
+// happens for such a stream.
+static void pass(CUstream stream, CUevent awaited, CUevent recorded, bool is_over)
 {
     KnownStream known;
-    if (!precedence_identify(stream, &known))
+    if (!(shadow_checks() & CHECKS_RACES) || !precedence_identify(stream, &known))
         return;
     pthread_mutex_lock(&lock);
-    set_turns(&events, (uint64_t)event, advance(&known, 0));
+    uint64_t turns = advance(&known, turns_in(&events, (uint64_t)awaited));
+    if (recorded)
+        set_turns(&events, (uint64_t)recorded, turns);
+    if (is_over)
+        host |= turns;
     pthread_mutex_unlock(&lock);
+}
+
+void precedence_pass(CUstream stream)
+{
+    pass(stream, NULL, NULL, false);
+}
+
+void precedence_record_event(CUevent event, CUstream stream)
+{
+    pass(stream, NULL, event, false);
 }
 
 void precedence_wait_for_event(CUstream stream, CUevent event)
 {
-    KnownStream known;
-    if (!precedence_identify(stream, &known))
-        return;
-    pthread_mutex_lock(&lock);
-    advance(&known, turns_in(&events, (uint64_t)event));
-    pthread_mutex_unlock(&lock);
+    pass(stream, event, NULL, false);
 }
 
 uint64_t precedence_unfinished(void)
@@ -90,12 +100,7 @@ uint64_t precedence_unfinished(void)
 
 void precedence_note_stream_over(CUstream stream)
 {
-    KnownStream known;
-    if (!precedence_identify(stream, &known))
-        return;
-    pthread_mutex_lock(&lock);
-    host |= advance(&known, 0);
-    pthread_mutex_unlock(&lock);
+    pass(stream, NULL, NULL, true);
 }
 
 void precedence_note_event_over(CUevent event)

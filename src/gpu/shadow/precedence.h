@@ -19,6 +19,9 @@ bool precedence_identify(CUstream handle, KnownStream *stream);
 // Puts `turn` into the stream, and returns the earlier ones that it may run beside.
 uint64_t precedence_add(const KnownStream *stream, unsigned turn);
 
+// Work without a turn still makes the default stream and the blocking ones wait for each other.
+void precedence_pass(CUstream stream);
+
 void precedence_record_event(CUevent event, CUstream stream);
 void precedence_wait_for_event(CUstream stream, CUevent event);
 
