@@ -49,6 +49,23 @@ static CUresult forward_in_turn(const Request *request, CUstream stream, Turn tu
     return error;
 }
 
+// `kernel` is NULL if it runs unchecked.
+static CUresult forward_followed(const Request *request, const GpuKernel *kernel, CUstream stream,
+                                 const GpuLaunch *whole, bool is_selected)
+{
+    if (!kernel || kernel->defines_unseen)
+        shadows_forgive();
+    if (!stream)
+        return forward(request);
+    precedence_pass(stream);
+    if (!kernel || !kernel->program->checks)
+        return forward(request);
+    Announcement announcement = {.quiet = whole ? arguments_find_quiet(kernel, whole) : 0,
+                                 .is_muted = !is_selected};
+    return forward_in_turn(request, stream,
+                           (Turn){caller()->name, caller_stack(), .kernel = kernel}, announcement);
+}
+
 // `stream` is NULL for a graph's node, and `whole` for any launch that cannot be captured.
 static CUresult launch(Request *request, void *function, Dim3 grid, Dim3 block, CUstream stream,
                        const GpuLaunch *whole)
@@ -58,18 +75,9 @@ static CUresult launch(Request *request, void *function, Dim3 grid, Dim3 block, 
     bool is_selected = !is_checked || launch_is_selected(kernel->name);
     if (is_checked)
         TRY(prepare(kernel));
-    if (!is_checked || kernel->defines_unseen)
-        shadows_forgive();
-    if (stream)
-        precedence_pass(stream);
     Snapshot *snapshot = is_checked && whole ? capture_before(kernel, whole) : NULL;
     CUresult error =
-        is_checked && kernel->program->checks && stream
-            ? forward_in_turn(
-                  request, stream, (Turn){caller()->name, caller_stack(), .kernel = kernel},
-                  (Announcement){.quiet = whole ? arguments_find_quiet(kernel, whole) : 0,
-                                 .is_muted = !is_selected})
-            : forward(request);
+        forward_followed(request, is_checked ? kernel : NULL, stream, whole, is_selected);
     if (snapshot)
         capture_after(snapshot, whole);
     if (error == CUDA_SUCCESS)

@@ -71,7 +71,10 @@ static void *replace(Fate *fate, const void *original)
     unsigned architecture = engine_architecture();
     Image image = image_read(original, IMAGE_UNKNOWN_SIZE, architecture);
     void *replacement = NULL;
-    if (image.status != IMAGE_FINE || target_of(&image) > architecture)
+    if (image.status == IMAGE_FINE && image.unit_count > 1 && target_of(&image) > architecture)
+        fate->why_unchecked = "they are linked with code that has no PTX for this GPU, such as the "
+                              "runtime for launches from kernels; the CPU engine can check them";
+    else if (image.status != IMAGE_FINE || target_of(&image) > architecture)
         fate->why_unchecked = keep_text(
             "they have no PTX for this GPU; to have them checked, build them with -arch=sm_%u or "
             "add -gencode arch=compute_%u,code=compute_%u (for PyTorch: "
