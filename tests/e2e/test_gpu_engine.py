@@ -41,7 +41,8 @@ UNDECIDED = {
 UNSEEN = re.compile(
     "deadlock|scope_[cr]|tensor_map|bulk|mma|cluster_reads|remote_mbarrier|last_stage|syncwarp_of_one_half|lanes_at_barrier"
     "|stream_(constant|freed|graph|host_function|managed|registered|second_result|wrong_one)"
-    + ("" if ON_GPU else "|per_thread")  # tests/gpu/runtime_bridge.c lacks those calls
+    # The first hangs a GPU, and tests/gpu/runtime_bridge.c lacks the calls of the second.
+    + ("|loop_of_uneven_length" if ON_GPU else "|per_thread")
 )
 FOUND_HERE = [
     case

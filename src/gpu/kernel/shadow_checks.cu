@@ -1,7 +1,8 @@
 // What rewritten code calls for the race, sync and init checks, besides all of checks.cu.
 //
 // No function here may make a warp-level call with a mask of its own, not even __activemask().
-// Lanes outside the branch may already wait at one of the kernel's, and Hopper then lets those go.
+// Lanes outside the branch may already wait at one of the kernel's, and on Hopper the kernel can
+// then hang.
 #include "gpu/kernel/blocks.cuh"
 #include "gpu/kernel/checks.cu"
 #include "gpu/kernel/races.cuh"
