@@ -125,12 +125,12 @@ def test_plugin_can_be_turned_off(suite):
 
 def test_pytest_that_is_killed_leaves_no_journal(warpsan, tmp_path):
     (tmp_path / "test_killed.py").write_text(
-        "import os\n"
+        "import os, pathlib\n"
         "def test():\n"
-        "    print(os.path.dirname(os.environ['WARPSAN_JOURNAL']), flush=True)\n"
+        "    pathlib.Path('told').write_text(os.path.dirname(os.environ['WARPSAN_JOURNAL']))\n"
         "    os.kill(os.getpid(), 9)\n"
     )
-    run = warpsan(sys.executable, "-m", "pytest", "-qs")
-    journal = Path(run.stdout.strip())
+    warpsan(sys.executable, "-m", "pytest")
+    journal = Path((tmp_path / "told").read_text())
     assert journal.parents[1].is_dir()
     assert not journal.parent.exists()
