@@ -12,6 +12,11 @@ bool ptx_is_block_barrier(const PtxInstruction *instruction)
            instruction->operand_count == (ptx_has(instruction, PTX_MOD_RED) ? 3 : 1);
 }
 
+bool ptx_is_aligned_barrier(const PtxInstruction *barrier)
+{
+    return barrier->opcode == PTX_BAR || ptx_has(barrier, PTX_MOD_ALIGNED);
+}
+
 PtxPhases ptx_phases(Arena *arena, const PtxFlow *flow)
 {
     return (PtxPhases){

@@ -6,6 +6,7 @@
 
 bool ptx_is_barrier(const PtxInstruction *instruction);       // bar or barrier, in any form
 bool ptx_is_block_barrier(const PtxInstruction *instruction); // one without a count of threads
+bool ptx_is_aligned_barrier(const PtxInstruction *barrier);   // all must come to this very one
 
 typedef struct {
     uint32_t *instructions, count; // of the latest phase, in no order; some may be there twice

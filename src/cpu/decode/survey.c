@@ -1,6 +1,7 @@
 // Reads a kernel's instructions for what it cannot do, so that the checks can skip work.
 #include "cpu/decode/decoder.h"
 #include "cpu/memory/declaration.h"
+#include "ptx/phase.h"
 
 static void survey_order(Program *program, const PtxInstruction *instruction)
 {
@@ -13,7 +14,7 @@ static void survey_order(Program *program, const PtxInstruction *instruction)
         program->has_narrow_scopes |= scope_of(instruction, SCOPE_DEVICE) != SCOPE_DEVICE;
     }
     program->has_strong_writes |= is_strong(instruction) && row->writes_memory;
-    if (opcode == PTX_BAR || opcode == PTX_BARRIER) {
+    if (ptx_is_barrier(instruction)) {
         unsigned without_count = ptx_has(instruction, PTX_MOD_RED) ? 3 : 1;
         program->has_partial_barriers |= instruction->operand_count > without_count;
     }

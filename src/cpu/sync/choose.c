@@ -8,6 +8,7 @@
 #include "cpu/sync/exchange.h"
 #include "cpu/sync/mbarrier.h"
 #include "cpu/warp.h"
+#include "ptx/phase.h"
 
 // The op's offset is the scope.
 static const Op *fence(Registers *registers, const Op *op)
@@ -38,8 +39,7 @@ static Handler *choose_barrier(Decoder *decoder, OpInfo *info)
     form->number = &info->detail.operands[form->reduces];
     bool has_count = instruction->operand_count > (form->reduces ? 3 : 1);
     form->count = has_count ? form->number + 1 : NULL;
-    form->is_strict =
-        !has_count && (instruction->opcode == PTX_BAR || ptx_has(instruction, PTX_MOD_ALIGNED));
+    form->is_strict = !has_count && ptx_is_aligned_barrier(instruction);
     const PtxOperand *number = &instruction->operands[form->reduces];
     unsigned count =
         number->kind == PTX_OPERAND_IMMEDIATE ? number->value % NAMED_BARRIERS + 1 : NAMED_BARRIERS;

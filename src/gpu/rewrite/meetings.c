@@ -71,10 +71,9 @@ static void follow_exit(Rewriter *rewriter, const PtxInstruction *exit)
 static void follow_barrier(Rewriter *rewriter, const PtxInstruction *barrier)
 {
     uint32_t probe = add_probe(rewriter, (Probe){PROBE_PLACE, barrier});
-    bool is_aligned = barrier->opcode == PTX_BAR || ptx_has(barrier, PTX_MOD_ALIGNED);
     emit_call(&step_of(rewriter, barrier)->before, name_guard(rewriter, barrier), NULL,
-              "__warpsan_barrier", "%wsblock", "%wsme", name_shape(rewriter, probe, is_aligned),
-              NULL);
+              "__warpsan_barrier", "%wsblock", "%wsme",
+              name_shape(rewriter, probe, ptx_is_aligned_barrier(barrier)), NULL);
     refresh_time(rewriter, &step_of(rewriter, barrier)->before);
     rewriter->needs_state = true;
 }
