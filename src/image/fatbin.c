@@ -7,6 +7,7 @@
 enum { FATBIN_HEADER_SIZE = 16, ENTRY_HEADER_SIZE = 64 };
 enum { KIND_PTX = 1, KIND_CUBIN = 2 };
 enum { PACKED_LZ4 = 0x2000, PACKED_ZSTD = 0x8000 };
+enum { FOR_ARCHITECTURE = 0x100000, FOR_FAMILY = 0x200000 }; // as in sm_90a and sm_100f
 
 typedef struct {
     size_t offset;
@@ -75,13 +76,28 @@ static bool use_entry(ImageReader *reader, const Entry *entry)
     return is_fine;
 }
 
+static bool runs_on(const Entry *entry, uint32_t architecture)
+{
+    if (entry->flags & FOR_ARCHITECTURE)
+        return entry->architecture == architecture;
+    return entry->architecture <= architecture &&
+           (!(entry->flags & FOR_FAMILY) || entry->architecture / 10 == architecture / 10);
+}
+
+static uint64_t specialization(const Entry *entry)
+{
+    int level = entry->flags & FOR_ARCHITECTURE ? 2 : entry->flags & FOR_FAMILY ? 1 : 0;
+    return (uint64_t)entry->architecture * 3 + level;
+}
+
+// -arch=sm_90a embeds the PTX of compute_90 too, which may lack the code that a Hopper GPU runs.
 static bool is_better(const Entry *entry, const Entry *best, uint32_t architecture)
 {
-    if (!best->kind)
-        return true;
-    if (entry->architecture <= architecture)
-        return best->architecture > architecture || entry->architecture > best->architecture;
-    return entry->architecture < best->architecture;
+    bool runs = runs_on(entry, architecture);
+    if (!best->kind || runs != runs_on(best, architecture))
+        return !best->kind || runs;
+    return runs ? specialization(entry) > specialization(best)
+                : specialization(entry) < specialization(best);
 }
 
 bool image_read_fatbin(ImageReader *reader, Bytes bytes, size_t *size)

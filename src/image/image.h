@@ -35,7 +35,7 @@ typedef struct {
 // The image is trusted to be as long as it says. Only then may it be a wrapper, which has pointers.
 #define IMAGE_UNKNOWN_SIZE SIZE_MAX
 
-// Takes the newest PTX that `architecture` (90 for sm_90) can run, or else the oldest there is.
-// Release the result whatever its status.
+// Takes the newest and most specialized PTX that `architecture` (90 for sm_90) can run, or else the
+// oldest there is. Release the result whatever its status.
 Image image_read(const void *bytes, size_t size, uint32_t architecture);
 void image_release(Image *image);

@@ -87,23 +87,44 @@ static void put_location(Restoration *restoration, const LineRow *row)
     }
 }
 
+// Where the text so far ends. A statement or a comment may span lines.
+typedef struct {
+    long depth; // of braces
+    bool in_statement, in_comment;
+} Position;
+
+static void pass_over(Position *position, const Line *line)
+{
+    for (const char *at = line->start; at < line->end; at++) {
+        int next = at + 1 < line->end ? at[1] : 0;
+        if (position->in_comment ? *at == '*' && next == '/' : *at == '/' && next == '*') {
+            position->in_comment = !position->in_comment;
+            at++;
+        } else if (!position->in_comment) {
+            if (*at == '/' && next == '/')
+                return;
+            position->depth += (*at == '{') - (*at == '}');
+            if (*at == '{' && position->depth == 1) // a body's, after the function's header
+                position->in_statement = false;
+            else if (!strchr(" \t\r{}", *at))
+                position->in_statement = *at != ';' && *at != ':';
+        }
+    }
+}
+
 static void put_lines(Restoration *restoration)
 {
     const LineRow *latest = NULL;
-    long depth = 0;
-    char last = '\0'; // of the text so far; a statement may span lines
+    Position position = {0};
     FOR_EACH_ITEM(line, &restoration->lines) {
-        if (depth <= 0) {
+        if (position.depth <= 0) {
             latest = NULL;
-        } else if (line->source && line->source != latest && last && strchr(";:{", last)) {
+        } else if (line->source && line->source != latest && !position.in_statement &&
+                   !position.in_comment) {
             latest = line->source;
             put_location(restoration, latest);
         }
-        for (const char *at = line->start; at < line->end; at++) {
-            depth += (*at == '{') - (*at == '}');
-            if (!strchr(" \t\r}", *at))
-                last = *at;
-        }
+        pass_over(&position, line);
         fwrite(line->start, 1, (size_t)(line->end - line->start), restoration->out);
         fputc('\n', restoration->out);
     }

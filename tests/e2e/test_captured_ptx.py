@@ -1,4 +1,4 @@
-"""How the PTX and source lines of a bare cubin are found: captured on the way, or in the cubin."""
+"""How the PTX and source lines of an image are found: captured on the way, or in the image."""
 
 import shlex
 import subprocess
@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, nvcc
+from harness import PROGRAMS, compile_text, nvcc
 
 TOOLS = Path(nvcc()).resolve().parent
 PTXAS = f"{TOOLS}/ptxas -arch=sm_90"
@@ -44,7 +44,7 @@ CALLEE = """
     .reg .b64 %rd<2>;
     .loc 1 20 0
     ld.param.u64 %rd1, [address];
-    st.global.u64 [%rd1+8], %rd1;
+    st.global.u64 [%rd1+8], %rd1; /* } */ // { a cubin keeps such comments
     .loc 1 21 0
     .loc 2 5 0, function_name $name, inlined_at 1 21 0
     st.global.u64 [%rd1+32], %rd1;
@@ -128,3 +128,21 @@ def test_lines_are_restored_from_the_cubin_alone(shell, tmp_path, command):
     command = command.format(ptxas=f"{PTXAS} -lineinfo")
     subprocess.run(command, shell=True, cwd=tmp_path, check=True)
     assert_overrun_at_its_lines(shell(OVERRUN), captured=False)
+
+
+VARIANTS = """#include <cstdio>
+__global__ void tell() {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  printf("only for Hopper");
+#else
+  printf("for any");
+#endif
+}
+int main() { tell<<<1, 1>>>(); return cudaDeviceSynchronize(); }
+"""
+
+
+def test_the_variant_for_the_presented_device_runs(warpsan):
+    program = compile_text("variants.cu", VARIANTS, "-arch=sm_90a")
+    assert warpsan(program).stdout == "only for Hopper"
+    assert warpsan("--arch=sm_100", program).stdout == "for any"

@@ -6,7 +6,7 @@
 #include "image/image.h"
 #include "support/ptx_text.h"
 
-enum { PTX = 1, CUBIN = 2, LZ4 = 0x2000, ZSTD = 0x8000 };
+enum { PTX = 1, CUBIN = 2, LZ4 = 0x2000, ZSTD = 0x8000, ONLY_THIS = 0x100000, FAMILY = 0x200000 };
 
 typedef struct {
     char bytes[2048];
@@ -73,6 +73,21 @@ static void the_best_text_is_chosen(void **state)
     expect_text(image_read(HEADER, IMAGE_UNKNOWN_SIZE, 90), HEADER);
 }
 
+static void specialized_text_is_chosen_where_it_runs(void **state)
+{
+    (void)state;
+    Fatbin fatbin = {0};
+    add(&fatbin, PTX, 90, 0, "90", 3);
+    add(&fatbin, PTX, 90, ONLY_THIS, "90a", 4);
+    add(&fatbin, PTX, 100, ONLY_THIS, "100a", 5);
+    add(&fatbin, PTX, 100, FAMILY, "100f", 5);
+    expect_text(image_read(fatbin.bytes, fatbin.size, 80), "90");
+    expect_text(image_read(fatbin.bytes, fatbin.size, 90), "90a");
+    expect_text(image_read(fatbin.bytes, fatbin.size, 100), "100a");
+    expect_text(image_read(fatbin.bytes, fatbin.size, 103), "100f");
+    expect_text(image_read(fatbin.bytes, fatbin.size, 120), "90");
+}
+
 static void a_wrapper_gives_every_linked_unit(void **state)
 {
     (void)state;
@@ -133,6 +148,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_best_text_is_chosen),
+        cmocka_unit_test(specialized_text_is_chosen_where_it_runs),
         cmocka_unit_test(a_wrapper_gives_every_linked_unit),
         cmocka_unit_test(damage_is_reported_with_its_place),
         cmocka_unit_test(a_cubin_may_hold_its_ptx),
