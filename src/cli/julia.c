@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/mangling.h"
 #include "base/map.h"
 #include "cli/folders.h"
 
@@ -103,12 +104,11 @@ const char *julia_function_name(Arena *arena, const char *name)
     }
     if (fnmatch("_Z[1-9]*13CuDeviceArrayI*", name, 0) != 0)
         return NULL;
-    char *start;
-    size_t length = strtoul(name + strlen("_Z"), &start, 10);
-    length = strnlen(start, length);
+    name += strlen("_Z");
+    MangledWord word = mangled_word(&name);
     // KernelAbstractions puts this before the name of a @kernel function.
-    size_t prefix = length > strlen("gpu_") && fnmatch("gpu_*16CompilerMetadataI*", start, 0) == 0
-                        ? strlen("gpu_")
-                        : 0;
-    return as_written(arena, start + prefix, length - prefix);
+    size_t prefix = strlen("gpu_");
+    if (word.length <= prefix || fnmatch("gpu_*16CompilerMetadataI*", word.text, 0) != 0)
+        prefix = 0;
+    return as_written(arena, word.text + prefix, word.length - prefix);
 }

@@ -1,16 +1,17 @@
 // The start-up hook's place on Python's path, and the pytest plugin's copies of findings.
 #include "cli/python.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/mangling.h"
 #include "cli/folders.h"
 #include "render/render.h"
 #include "report/protocol.h"
 
-// The folder that the pytest plugin makes for its journals. It has the run's name, and goes with
-// it.
+// The folder that the pytest plugin makes for its journals. It is named after the run.
 #define JOURNALS_VARIABLE "WARPSAN_JOURNALS"
 
 // For an interpreter that skips the hook. What it compiles differs from what the user's caches hold
@@ -61,13 +62,10 @@ const char *python_function_name(Arena *arena, const char *name)
 {
     if (strncmp(name, "_ZN", 3) != 0)
         return NULL;
-    char *word = NULL, *rest = (char *)name + 3;
-    size_t length = 0;
-    while (*rest >= '1' && *rest <= '9') {
-        length = strtoul(rest, &word, 10);
-        rest = word + strnlen(word, length);
-    }
-    bool is_counted = word && *rest == 'B' && strtoul(rest + 1, &rest, 10) > 1 && rest[0] == 'v' &&
-                      rest[1] >= '0' && rest[1] <= '9';
-    return is_counted ? arena_string(arena, word, length) : NULL;
+    const char *rest = name + 3;
+    MangledWord word = {0};
+    while (*rest >= '1' && *rest <= '9')
+        word = mangled_word(&rest);
+    bool is_counted = word.length && fnmatch("B+([0-9])v[0-9]*", rest, FNM_EXTMATCH) == 0;
+    return is_counted ? arena_string(arena, word.text, word.length) : NULL;
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/list.h"
+#include "base/mangling.h"
 
 enum { DEEPEST_TYPE = 100, LONGEST_KNOWN_NAME = 32 };
 
@@ -36,11 +37,9 @@ static Content content_by_name(const char *name)
 
 static Content read_name(Signature *signature)
 {
-    char *start, name[LONGEST_KNOWN_NAME] = "";
-    size_t length = strtoul(signature->at, &start, 10);
-    length = strnlen(start, length);
-    memcpy(name, start, LESSER(length, sizeof name - 1));
-    signature->at = start + length;
+    char name[LONGEST_KNOWN_NAME] = "";
+    MangledWord word = mangled_word(&signature->at);
+    memcpy(name, word.text, LESSER(word.length, sizeof name - 1));
     // Symbols and tuples among a type's parameters look like names, but are never substituted.
     if (isalpha((unsigned char)*name))
         LIST_ADD(&signature->seen, content_by_name(name));
@@ -93,11 +92,10 @@ static Content read_type(Signature *signature, unsigned depth)
 // NULL if the name is not mangled, as when the user chose it.
 static const char *argument_types(const char *name)
 {
-    char *start;
     if (strncmp(name, "_Z", 2) != 0)
         return NULL;
-    size_t length = strtoul(name + 2, &start, 10);
-    return length ? start + strnlen(start, length) : NULL;
+    const char *rest = name + 2;
+    return mangled_word(&rest).length ? rest : NULL;
 }
 
 bool ptx_is_kernel_abstraction(const char *name)

@@ -4,26 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/mangling.h"
+
 // An array is its owner, its parent, its length, its element size and its data, then a size and a
 // stride for each dimension.
 enum { ARRAY_HEAD = 5, DEEPEST_TYPE = 32, MOST_PARAMETERS = 1 << 15 };
 
-typedef struct {
-    const char *text;
-    size_t length;
-} Word;
-
-// A length and that many characters.
-static Word read_word(const char **at)
-{
-    char *text = (char *)*at;
-    size_t length = *text >= '0' && *text <= '9' ? strtoul(*at, &text, 10) : 0;
-    length = strnlen(text, length);
-    *at = text + length;
-    return (Word){text, length};
-}
-
-static bool ends_with(Word word, const char *ending)
+static bool ends_with(MangledWord word, const char *ending)
 {
     size_t length = strlen(ending);
     return word.length >= length && memcmp(word.text + word.length - length, ending, length) == 0;
@@ -37,7 +24,7 @@ static uint64_t read_type(const char **at, unsigned depth)
         *at += **at == 'E';
         return LESSER(value, MOST_PARAMETERS);
     }
-    Word name = read_word(at);
+    MangledWord name = mangled_word(at);
     if (!name.length) {
         *at += strnlen(*at, **at == 'D' ? 2 : 1);
         return 1;
@@ -66,7 +53,7 @@ static const char *argument_types(const char *name)
     if (strncmp(name, "_ZN", 3) != 0)
         return "";
     const char *at = name + 3;
-    while (read_word(&at).length)
+    while (mangled_word(&at).length)
         at += *at == 'B';
     return *at == 'E' ? at + 1 : "";
 }
@@ -90,7 +77,7 @@ void ptx_number_triton_arguments(PtxFunction *kernel)
     static const char mark[] = "_argument";
     for (uint32_t at = 0; at < kernel->parameter_count; at++) {
         const char *name = kernel->parameters[at]->name, *last = strrchr(name, '_');
-        if (last && ends_with((Word){name, (size_t)(last - name)}, mark))
+        if (last && ends_with((MangledWord){name, (size_t)(last - name)}, mark))
             kernel->parameters[at]->argument = (uint32_t)strtoul(last + 1, NULL, 10);
     }
 }

@@ -4,6 +4,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/mangling.h"
+
 void reproducer_release(Reproducer *reproducer)
 {
     FOR_EACH_ITEM(object, &reproducer->objects) {
@@ -35,18 +37,14 @@ void *reproducer_buffer(Reproducer *reproducer, uint64_t size)
 }
 
 // A mangled name starts with its scopes and then its own name, each after its length.
-static const char *find_own_name(const char *kernel, size_t *length)
+static MangledWord find_own_name(const char *kernel)
 {
-    const char *name = kernel, *at = kernel + strspn(kernel, "_ZNL");
-    *length = strlen(kernel);
+    MangledWord name = {kernel, strlen(kernel)};
+    const char *at = kernel + strspn(kernel, "_ZNL");
     while (strncmp(kernel, "_Z", 2) == 0 && isdigit((unsigned char)*at)) {
-        char *start;
-        size_t size = strtoul(at, &start, 10);
-        if (size > strlen(start))
+        name = mangled_word(&at);
+        if (kernel[2] != 'N')
             break;
-        name = start;
-        *length = size;
-        at = kernel[2] == 'N' ? start + size : "";
     }
     return name;
 }
@@ -54,9 +52,8 @@ static const char *find_own_name(const char *kernel, size_t *length)
 const char *reproducer_file_stem(Arena *arena, const char *kernel)
 {
     enum { LONGEST_STEM = 80 };
-    size_t length;
-    const char *name = find_own_name(kernel, &length);
-    char *stem = arena_string(arena, name, LESSER(length, LONGEST_STEM));
+    MangledWord name = find_own_name(kernel);
+    char *stem = arena_string(arena, name.text, LESSER(name.length, LONGEST_STEM));
     for (char *at = stem; *at; at++)
         if (!isascii(*at) || !isalnum(*at))
             *at = '_';

@@ -24,6 +24,7 @@ static void names_lose_their_parameters(void **state)
         {"julia_add_up__15270", "add_up!"},
         {"julia_set_2", "julia_set_2"},
         {"chpl_gpu_kernel_Stencil_line_12_", "the loop at Stencil.chpl:12"},
+        {"_ZN8__main__10differenceB2v1B4cw51E5ArrayIfLi1EE", "difference"},
         {"_Z99broken", "_Z99broken"},
     };
     Arena arena = {0};
