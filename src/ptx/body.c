@@ -282,6 +282,10 @@ static bool draft_body(Parser *parser, PtxFunction *function)
     if (setjmp(parser->failure))
         return false;
     const PtxBody *body = function->body;
+    if (body->unknown_directive.kind != TOKEN_END) {
+        parser->token = body->unknown_directive;
+        ptx_unknown_directive(parser);
+    }
     declare_formals(parser, function->parameters, body->parameters_in_registers,
                     function->parameter_count);
     declare_formals(parser, function->results, body->results_in_registers, function->result_count);

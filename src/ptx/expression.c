@@ -161,18 +161,21 @@ static int precedence(Token token)
     return 0;
 }
 
+static long double exact_value(Constant constant, bool is_signed)
+{
+    if (is_real(constant))
+        return real_of(constant);
+    return is_signed ? (long double)(int64_t)constant.bits : (long double)constant.bits;
+}
+
 static Constant comparison(Name mark, Constant a, Constant b)
 {
-    bool less = a.bits<b.bits, equal = a.bits == b.bits, greater = a.bits> b.bits;
-    if (is_real(a) || is_real(b) || (a.type == PTX_S64 && b.type == PTX_S64)) {
-        long double x = is_real(a) ? real_of(a) : (long double)(int64_t)a.bits;
-        long double y = is_real(b) ? real_of(b) : (long double)(int64_t)b.bits;
-        less = x<y, equal = x == y, greater = x> y;
-    }
+    bool is_signed = is_real(a) || is_real(b) || (a.type == PTX_S64 && b.type == PTX_S64);
+    long double x = exact_value(a, is_signed), y = exact_value(b, is_signed);
     if (mark.text[0] == '!')
-        return from_truth(!equal);
-    return from_truth((less && mark.text[0] == '<') || (greater && mark.text[0] == '>') ||
-                      (equal && mark.length == 2));
+        return from_truth(x != y);
+    return from_truth((x < y && mark.text[0] == '<') || (x > y && mark.text[0] == '>') ||
+                      (x == y && mark.length == 2));
 }
 
 static Constant integer_operation(Parser *parser, char mark, Constant a, Constant b)

@@ -62,6 +62,15 @@ void ptx_unknown_directive(Parser *parser)
              SHOW(parser->token.name));
 }
 
+// One that is unknown is refused with the body, so that the module's other kernels still run.
+static void put_off_directive(Parser *parser, PtxBody *body)
+{
+    body->unknown_directive = parser->token;
+    do
+        ptx_advance(parser);
+    while (parser->token.kind == TOKEN_NUMBER || looking_at(parser, ","));
+}
+
 static void function_directive(Parser *parser, PtxFunction *function)
 {
     if (accept_token(parser, ".maxntid"))
@@ -77,7 +86,7 @@ static void function_directive(Parser *parser, PtxFunction *function)
              accept_token(parser, ".abi_preserve") || accept_token(parser, ".abi_preserve_control"))
         ptx_number(parser, UINT32_MAX);
     else if (!accept_token(parser, ".noreturn") && !accept_token(parser, ".explicitcluster"))
-        ptx_unknown_directive(parser);
+        put_off_directive(parser, function->body);
 }
 
 static void lay_out_arguments(Parser *parser, PtxFunction *kernel)
@@ -109,9 +118,9 @@ PtxFunction ptx_function_header(Parser *parser, Name *name)
     function.parameter_count = parameters.count;
     if (function.is_kernel)
         lay_out_arguments(parser, &function);
+    function.body = ARENA_NEW(parser->arena, PtxBody);
     while (parser->token.kind == TOKEN_DOTTED)
         function_directive(parser, &function);
-    function.body = ARENA_NEW(parser->arena, PtxBody);
     function.body->unit = parser->unit;
     function.body->start = parser->token;
     function.body->results_in_registers = results.in_register;

@@ -13,10 +13,16 @@ static bool is_word_part(char c)
     return ((c | 32) >= 'a' && (c | 32) <= 'z') || is_digit(c) || c == '_' || c == '$';
 }
 
+// `#line 5 "a.ptx"` or `# 5 "a.ptx"`, which the C preprocessor leaves (ISA 4.1).
+static bool is_line_mark(const char *at)
+{
+    return at[0] == '#' && (!strncmp(at, "#line ", 6) || (at[1] == ' ' && is_digit(at[2])));
+}
+
 // Returns `at` itself if no comment starts there.
 static const char *after_comment(const char *at, uint32_t *line)
 {
-    if (at[0] == '/' && at[1] == '/')
+    if ((at[0] == '/' && at[1] == '/') || is_line_mark(at))
         return strchrnul(at, '\n');
     if (at[0] != '/' || at[1] != '*')
         return at;
@@ -63,6 +69,15 @@ static const char *after_number(const char *start)
     return at;
 }
 
+// .5 and .5e3 are numbers, and .2d is a suffix.
+static bool is_bare_fraction(const char *at)
+{
+    if (at[0] != '.' || !is_digit(at[1]))
+        return false;
+    char after_digits = at[1 + strspn(at + 1, "0123456789")];
+    return !is_word_part(after_digits) || (after_digits | 32) == 'e';
+}
+
 static const char *after_mark(const char *at)
 {
     bool doubled = at[0] == at[1] && strchr("<>&|=", at[0]);
@@ -76,7 +91,7 @@ Token ptx_token_after(Token token)
     const char *end = start;
     if (!*start) {
         token.kind = TOKEN_END;
-    } else if (is_digit(*start)) {
+    } else if (is_digit(*start) || is_bare_fraction(start)) {
         token.kind = TOKEN_NUMBER;
         end = after_number(start);
     } else if (is_word_part(*start) || (*start == '%' && is_word_part(start[1]))) {

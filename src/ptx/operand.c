@@ -1,5 +1,5 @@
 // Reads operands as they are written (ISA 6). A register's `type` is the one that it was declared
-// with, and a literal's that of its Constant, until signature.c fits them to an instruction.
+// with, and a literal's that of its Constant, until fit.c fits them to an instruction.
 #include "ptx/parser.h"
 
 static PtxOperand list_of(Parser *parser, const PtxOperand *elements, uint32_t count)

@@ -98,6 +98,7 @@ typedef struct PtxBody {
     Unit *unit;
     Token start; // the opening brace
     const char *end;
+    Token unknown_directive; // in the header; TOKEN_END if there is none
     Hoisted *hoisted;
     bool *results_in_registers, *parameters_in_registers; // each: declared as .reg
     PtxFunction *aliased;
