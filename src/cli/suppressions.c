@@ -126,12 +126,15 @@ void suppressions_release(Suppressions *suppressions)
     arena_release(&suppressions->arena);
 }
 
-// A template's name stands for all its instances.
+// A template's name stands for all its instances, and a class template's for all their members.
 static bool matches_name(const char *pattern, const char *name)
 {
-    char *template = strndup(name, strcspn(name, "<"));
-    bool found = *name && (matches(pattern, name) || matches(pattern, template));
-    free(template);
+    Arena arena = {0};
+    bool found = *name && matches(pattern, name);
+    if (!found && strchr(name, '<'))
+        found = matches(pattern, replace_template_arguments(&arena, name, "")) ||
+                matches(pattern, arena_string(&arena, name, strcspn(name, "<")));
+    arena_release(&arena);
     return found;
 }
 
@@ -197,15 +200,17 @@ static char *entry_for(const json_t *finding)
     FOR_EACH_AT(site, finding, "sites")
         if (!frame && !flag_at(site, "incidental"))
             frame = site_own_frame(site);
+    Arena arena = {0};
     const char *function = text_at(frame, "function"), *path = short_path(text_at(frame, "file"));
-    char *name = strndup(function, strcspn(function, "<")), *entry;
+    const char *name = replace_template_arguments(&arena, function, "");
+    char *entry;
     size_t size;
     FILE *out = open_memstream(&entry, &size);
     put_visible(out, text_at(finding, "kind"), strlen(text_at(finding, "kind")));
     write_condition(out, *name ? "function" : "kernel", *name ? name : text_at(finding, "kernel"));
     write_condition(out, "source", *path == '/' ? basename(path) : path);
     fclose(out);
-    free(name);
+    arena_release(&arena);
     return entry;
 }
 

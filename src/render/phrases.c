@@ -21,21 +21,25 @@ const char *phrase_count(Arena *arena, json_int_t count, const char *one, const 
     return arena_format(arena, "%lld %s", count, count == 1 ? one : many);
 }
 
+const char *replace_template_arguments(Arena *arena, const char *name, const char *stand_in)
+{
+    char *brief = arena_allocate(arena, (strlen(stand_in) + 1) * (strlen(name) + 1)), *end = brief;
+    unsigned depth = 0;
+    for (const char *at = name; *at; at++) {
+        if (*at == '<')
+            depth++;
+        else if (depth == 0)
+            *end++ = *at;
+        else if (*at == '>' && --depth == 0)
+            end = stpcpy(end, stand_in);
+    }
+    return depth == 0 ? brief : name;
+}
+
 // Library templates have names of thousands of characters, nearly all of them arguments.
 static const char *short_name(Arena *arena, const char *name)
 {
-    if (strlen(name) <= LONGEST_NAME)
-        return name;
-    char *brief = arena_allocate(arena, 3 * strlen(name)), *end = brief;
-    unsigned depth = 0;
-    for (const char *at = name; *at; at++) {
-        if (*at == '<' && depth++ == 0)
-            end = stpcpy(end, "<...");
-        depth -= *at == '>' && depth;
-        if (depth == 0)
-            *end++ = *at;
-    }
-    return depth == 0 ? brief : name;
+    return strlen(name) <= LONGEST_NAME ? name : replace_template_arguments(arena, name, "<...>");
 }
 
 const char *phrase_frame(Arena *arena, const json_t *frame)

@@ -7,6 +7,9 @@
 // `path` without the working directory, if it lies below that.
 const char *short_path(const char *path);
 
+// `Tile::put` for `Tile<int>::put` and "". The name itself if a bracket stays open: `operator<`.
+const char *replace_template_arguments(Arena *arena, const char *name, const char *stand_in);
+
 const char *phrase_count(Arena *arena, json_int_t count, const char *one, const char *many);
 const char *phrase_frame(Arena *arena, const json_t *frame);     // "copy.cu:24 in copy_first"
 const char *phrase_site(Arena *arena, const json_t *site);       // and its block and thread

@@ -99,6 +99,24 @@ def test_written_file_suppresses_its_run_and_no_more(probe):
     assert "matched nothing" not in run.stderr
 
 
+def in_member(name, line):
+    return ["begin=race", "site=read", f"frame=_ZN4TileIiE3{name}Ev:{line}:tile.cuh", "send"]
+
+
+@pytest.mark.parametrize(
+    ("function", "left"), [("Tile<int>::put", 1), ("Tile::put", 1), ("Tile::*", 0), ("Tile", 0)]
+)
+def test_members_of_a_template(with_file, function, left):
+    run = with_file(f"race function={function}", *in_member("put", 1), *in_member("get", 2))
+    assert len(run.findings) == left
+
+
+def test_written_entry_for_one_member_hides_no_other(probe):
+    probe(*in_member("put", 1), options=["--write-suppressions", "known.supp"])
+    run = probe(*in_member("put", 1), *in_member("get", 2), options=["--suppressions=known.supp"])
+    assert [f["sites"][0]["stack"][0]["function"] for f in run.findings] == ["Tile<int>::get"]
+
+
 def test_saved_report_is_suppressed_later(probe, warpsan, tmp_path):
     probe(*FINDING, options=["--json=saved.json"])
     (tmp_path / "known.supp").write_text("race")
