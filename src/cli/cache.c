@@ -63,8 +63,8 @@ static int enter(Arena *arena, const char *folder, bool may_empty)
 
 Cache cache_open(Arena *arena)
 {
-    const char *chosen =
-        path_in(arena, CACHE_VARIABLE, ""); // it may hold other things of the user's
+    // A chosen folder may hold other things of the user's, so it is never emptied.
+    const char *chosen = path_in(arena, CACHE_VARIABLE, "");
     const char *folder = chosen ?: path_in(arena, "XDG_CACHE_HOME", "/warpsan")
                                 ?: path_in(arena, "HOME", "/.cache/warpsan");
     Cache cache = {.lock = enter(arena, folder, !chosen)};

@@ -438,12 +438,19 @@ static bool go_together(const Options *options)
     return true;
 }
 
+Command command_named(const char *word)
+{
+    for (Command command = COMMAND_REPORT; word && command < COUNT_OF(commands); command++)
+        if (strcmp(word, commands[command].name) == 0)
+            return command;
+    return COMMAND_RUN;
+}
+
 bool options_parse(Options *options, char **arguments)
 {
-    *options = (Options){.settings = settings_defaults(), .error_status = STATUS_FINDINGS};
-    for (Command command = COMMAND_REPORT; *arguments && command < COUNT_OF(commands); command++)
-        if (strcmp(*arguments, commands[command].name) == 0)
-            options->command = command;
+    *options = (Options){.command = command_named(*arguments),
+                         .settings = settings_defaults(),
+                         .error_status = STATUS_FINDINGS};
     arguments += options->command != COMMAND_RUN;
     for (bool in_options = true; *arguments; arguments++) {
         if (in_options && strcmp(*arguments, "--") == 0) {

@@ -41,6 +41,8 @@ typedef struct {
     bool ignore_api_errors;
 } Options;
 
+Command command_named(const char *word); // COMMAND_RUN for any other word, or NULL
+
 // Complains and returns false about wrong usage. Release the options either way.
 bool options_parse(Options *options, char **arguments);
 void options_release(Options *options);

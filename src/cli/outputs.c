@@ -1,6 +1,7 @@
 // Opens, fills and closes report files.
 #include "cli/outputs.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -23,11 +24,26 @@ static bool is_same_file(const char *one, const char *other)
            S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-// `warpsan --json ./app` must not cost the user the program. Saved reports have been read by now,
-// so one of them may give way to the merged one.
+static bool is_program(const char *path)
+{
+    struct stat status;
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    if (!file)
+        return false;
+    char head[SELFMAG + 1] = "";
+    bool is_read = fgets(head, sizeof head, file);
+    fclose(file);
+    return is_read && (strcmp(head, ELFMAG) == 0 || strncmp(head, "#!", 2) == 0);
+}
+
+// `warpsan --json ./app input` must not cost the user the program. Saved reports have been read by
+// now, so one of them may give way to the merged one.
 static bool is_spare(const Options *options, OutputKind kind)
 {
     const char *path = options->outputs[kind];
+    if (is_program(path))
+        return complain("will not overwrite %s, which is a program; is a file's name missing?",
+                        path);
     bool replaces_report = options->command == COMMAND_REPORT && kind == OUTPUT_JSON;
     for (char **operand = options->operands.items; *operand; operand++)
         if (!replaces_report && is_same_file(path, *operand))

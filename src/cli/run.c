@@ -137,6 +137,7 @@ static void wait_for_stragglers(Run *run)
         serve(run, STRAGGLER_POLL_MILLISECONDS);
     }
     // What a process sent just before it was killed.
+    patience = time(NULL) + QUIET_WAIT_SECONDS;
     do
         serve(run, 0);
     while (run->listener.connections.count > 0 && time(NULL) < patience);
@@ -145,7 +146,7 @@ static void wait_for_stragglers(Run *run)
                                             "from now on is not in this report");
 }
 
-static void record_totals(Run *run)
+static void record_counts(Run *run)
 {
     const Counters *counters = run->listener.counters;
     Document *document = &run->reporter.document;
@@ -160,25 +161,41 @@ static void record_totals(Run *run)
             &run->reporter,
             arena_format(&run->arena, "a process ended with %s unfinished and so unchecked",
                          phrase_count(&run->arena, unfinished, "launch", "launches")));
-    if (counters->ran_out_of_memory)
-        reporter_add_unsupported(
-            &run->reporter, "a process ended because there was no memory left for warpsan's own "
-                            "state; try a smaller input, or --checks memory");
     json_object_set_new(document->root, "cuda_used",
                         json_boolean(counters->cuda_used || counters->checked_launches ||
                                      counters->unchecked_launches || run->tallied.count));
-    if (counters->lost_messages)
+}
+
+static void record_ending(Run *run)
+{
+    if (run->listener.counters->ran_out_of_memory)
+        reporter_add_unsupported(
+            &run->reporter, "a process ended because there was no memory left for warpsan's own "
+                            "state; try a smaller input, or --checks memory");
+    if (run->listener.counters->lost_messages)
         reporter_add_unsupported(&run->reporter,
                                  "a process could not deliver all that it found; it may have been "
                                  "killed, run out of descriptors, or changed its user or network");
-
     int status = run->processes.wait_status;
-    if (run->processes.ended)
-        document_add_once(document, "runs",
-                          json_pack("{s:o, s:i, s:i}", "command", json_text(run->command), "pid",
-                                    run->processes.program,
-                                    WIFEXITED(status) ? "exit_status" : "signal",
-                                    WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status)));
+    document_add_once(&run->reporter.document, "runs",
+                      json_pack("{s:o, s:i, s:i}", "command", json_text(run->command), "pid",
+                                run->processes.program,
+                                WIFEXITED(status) ? "exit_status" : "signal",
+                                WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status)));
+}
+
+// Returns the exit status.
+static int fail_to_start(Run *run, const char *program, int error)
+{
+    const char *hint = "";
+    if (command_named(program) != COMMAND_RUN)
+        hint = arena_format(&run->arena, "; options go after `warpsan %s`", program);
+    else if (!strchr(program, '/') && access(program, X_OK) == 0)
+        hint = "; write ./ before a program in this folder";
+    reporter_add_unsupported(&run->reporter, arena_format(&run->arena, "cannot run %s: %s%s",
+                                                          program, strerror(error), hint));
+    reporter_finish(&run->reporter);
+    return error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 }
 
 // Returns the exit status, or VERDICT_CLEAN for the program's own.
@@ -199,20 +216,14 @@ static int check_program(Run *run, const Options *options)
     if (options->settings.engine == ENGINE_GPU)
         gpu_prepare(&run->arena, run->cache.folder);
     int error = processes_start(&run->processes, arguments, &run->listener.counters->program);
-    if (error) {
-        bool is_here = !strchr(arguments[0], '/') && access(arguments[0], X_OK) == 0;
-        reporter_add_unsupported(
-            &run->reporter,
-            arena_format(&run->arena, "cannot run %s: %s%s", arguments[0], strerror(error),
-                         is_here ? "; write ./ before a program in this folder" : ""));
-        reporter_finish(&run->reporter);
-        return error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
-    }
+    if (error)
+        return fail_to_start(run, arguments[0], error);
     while (!run->processes.ended)
         serve(run, -1);
     wait_for_stragglers(run);
     python_finish();
-    record_totals(run);
+    record_counts(run);
+    record_ending(run);
     return reporter_finish(&run->reporter);
 }
 

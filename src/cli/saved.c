@@ -24,6 +24,8 @@ static json_t *load_report(const char *path)
     const char *objection = document_objection(saved);
     if (ferror(file))
         complain("cannot read %s: %s", path, strerror(errno));
+    else if (first == EOF)
+        complain("%s is empty; the run that was to write it did not get to its end", path);
     else if (!saved)
         complain("%s:%d: not JSON: %s", path, error.line, error.text);
     else if (objection)

@@ -47,6 +47,14 @@ bool source_is_library(Arena *arena, const char *path)
     return julia_is_library(path);
 }
 
+static void shorten(char *line)
+{
+    size_t end = LONGEST_LINE - strlen("...");
+    while (end && (line[end] & 0xc0) == 0x80) // inside a character of UTF-8
+        end--;
+    memcpy(line + end, "...", sizeof "...");
+}
+
 json_t *source_excerpt(const char *path, json_int_t line)
 {
     struct stat status;
@@ -59,7 +67,7 @@ json_t *source_excerpt(const char *path, json_int_t line)
         if (lines.number < first)
             continue;
         if (lines.length > LONGEST_LINE)
-            memcpy(lines.text + LONGEST_LINE - strlen("..."), "...", sizeof "...");
+            shorten(lines.text);
         json_array_append_new(quoted, json_text(lines.text));
     }
     json_t *excerpt =

@@ -130,12 +130,12 @@ static char *identity_of(const char *list, const json_t *finding)
     return identity;
 }
 
-static bool add_once(json_t *object, const char *list, json_t *value)
+static void add_process(json_t *finding, json_t *process)
 {
-    FOR_EACH_AT(present, object, list)
-        if (json_equal(present, value))
-            return false;
-    return json_array_append(json_object_get(object, list), value) == 0;
+    FOR_EACH_AT(present, finding, "processes")
+        if (json_equal(present, process))
+            return;
+    json_array_append(json_object_get(finding, "processes"), process);
 }
 
 json_t *document_add_finding(Document *document, const char *list, json_t *finding)
@@ -145,7 +145,7 @@ json_t *document_add_finding(Document *document, const char *list, json_t *findi
     if (kept) {
         add_to_number(kept, "count", number_at(finding, "count"));
         FOR_EACH_AT(process, finding, "processes")
-            add_once(kept, "processes", process);
+            add_process(kept, process);
     } else if (count_at(document->root, list) < MOST_FINDINGS) {
         kept = finding;
         json_object_set(document->index, identity, kept);
@@ -158,8 +158,15 @@ json_t *document_add_finding(Document *document, const char *list, json_t *findi
 
 bool document_add_once(Document *document, const char *list, json_t *value)
 {
-    bool is_new = add_once(document->root, list, value);
-    json_decref(value);
+    json_t *entry = json_pack("[so]", list, value);
+    char *identity = json_dumps(entry, JSON_COMPACT | JSON_SORT_KEYS);
+    bool is_new = !json_object_get(document->index, identity);
+    if (is_new) {
+        json_object_set(document->index, identity, value);
+        json_array_append(json_object_get(document->root, list), value);
+    }
+    free(identity);
+    json_decref(entry);
     return is_new;
 }
 
@@ -174,6 +181,21 @@ static bool has_list(const json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);
     return json_is_array(value);
+}
+
+static bool has_count(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return json_is_integer(value) && json_integer_value(value) >= 0;
+}
+
+// Anything else would read as an empty list, and the run as a complete one.
+static bool are_lists_or_absent(const json_t *saved)
+{
+    for (size_t i = 0; i < COUNT_OF(fact_lists); i++)
+        if (json_object_get(saved, fact_lists[i]) && !has_list(saved, fact_lists[i]))
+            return false;
+    return true;
 }
 
 static bool are_findings(const json_t *saved, const char *list)
@@ -192,14 +214,13 @@ const char *document_objection(const json_t *saved)
         return "a newer warpsan wrote it";
     if (number_at(saved, "schema") != REPORT_SCHEMA)
         return "it has no \"schema\": 1";
-    if (!json_is_object(launches) || number_at(launches, "checked") < 0 ||
-        number_at(launches, "unchecked") < 0)
-        return "it has no counts of launches";
+    if (!has_count(launches, "checked") || !has_count(launches, "unchecked"))
+        return "it has no whole numbers of checked and unchecked launches";
     if (!has_list(saved, "findings"))
         return "it has no list of findings";
     if (!are_findings(saved, "findings") || !are_findings(saved, "suppressed"))
         return "a finding lacks its kind, count or sites";
-    return NULL;
+    return are_lists_or_absent(saved) ? NULL : "one of its lists is no list";
 }
 
 void document_merge_facts(Document *document, json_t *saved)
@@ -212,6 +233,6 @@ void document_merge_facts(Document *document, json_t *saved)
         json_object_set_new(document->root, "cuda_used", json_true());
     for (size_t i = 0; i < COUNT_OF(fact_lists); i++)
         FOR_EACH_AT(fact, saved, fact_lists[i])
-            add_once(document->root, fact_lists[i], fact);
+            document_add_once(document, fact_lists[i], json_incref(fact));
     json_object_update_missing(document->root, saved);
 }

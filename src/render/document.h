@@ -10,7 +10,7 @@ enum { REPORT_SCHEMA = 1, MOST_FINDINGS = 10000 };
 
 typedef struct {
     json_t *root;
-    json_t *index; // each finding, by what tells it from the others
+    json_t *index; // each entry of the root's lists, by what tells it from the others
 } Document;
 
 Document document_new(void);

@@ -48,8 +48,7 @@ typedef struct StackFrame {
 
 // One place that a finding names, in device code (`stack`, `ptx`) or in host code (`host`).
 typedef struct Site {
-    const char
-        *role; // one word for tools: read, write, changed, loaded, allocated, freed, launched
+    const char *role; // one word for tools: read, write, changed, allocated, launched and so on
     const char *note; // what happened here, for people. Without one a host site gets a single line
     bool incidental;  // history only: does not tell this finding from another of its kind
     bool has_thread;

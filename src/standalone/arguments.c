@@ -96,7 +96,7 @@ static bool read_file(Reading *reading, const char *path, PtxType type, Contents
 {
     contents->bytes = file_read(path, &contents->size);
     if (!contents->bytes)
-        return object(reading, "cannot read %s: %s", path, strerror(errno));
+        return object(reading, "cannot read %s: %s", path, why_unread());
     return (contents->size && contents->size % size_of(type) == 0) ||
            object(reading, "%s has %zu bytes, which make no whole number of elements", path,
                   contents->size);

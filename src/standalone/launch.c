@@ -57,7 +57,7 @@ static bool read_module(Request *request)
         return REFUSE("cannot read %s as PTX: it is larger than 1 GiB", request->path);
     request->text = file_read(request->path, &size);
     if (!request->text)
-        return REFUSE("cannot read %s: %s", request->path, strerror(errno));
+        return REFUSE("cannot read %s: %s", request->path, why_unread());
     PtxError error;
     request->module = ptx_module_parse(&(PtxText){request->text, size}, 1, &error);
     return request->module || REFUSE("cannot read %s as PTX: %s", request->path, error.message);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cuda.h>
+#include <errno.h>
 
 #include "base/list.h"
 #include "ptx/module.h"
@@ -26,6 +27,12 @@ bool argument_read(const char *text, const PtxVariable *parameter, uint8_t *byte
                    Buffers *buffers);
 
 bool buffer_print(const Buffer *buffer);
+
+// Why file_read has just failed.
+static inline const char *why_unread(void)
+{
+    return errno == EINVAL ? "it is no regular file" : strerror(errno);
+}
 
 // Reports why the command cannot be carried out, and is false.
 #define REFUSE(...) (report_unsupported(__VA_ARGS__), false)

@@ -1,5 +1,6 @@
 """`warpsan launch`, --trace and --dump-ptx: working with PTX alone."""
 
+import os
 import re
 import struct
 
@@ -107,6 +108,11 @@ def test_files(warpsan, tmp_path, change, status, phrase):
     run = warpsan("launch", "k.ptx", "--kernel=scale", "--block=2", "f32[1]=1", "2", "1")
     assert run.status == status
     assert phrase in run.stderr
+
+
+def test_pipe_is_refused_by_name(warpsan, tmp_path):
+    os.mkfifo(tmp_path / "k.ptx")
+    assert "cannot read k.ptx: it is no regular file" in warpsan("launch", "k.ptx").stderr
 
 
 def test_trace(scale, golden):

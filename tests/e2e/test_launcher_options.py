@@ -153,6 +153,7 @@ def test_program_that_cannot_start(warpsan, tmp_path):
     assert run.status == 127
     assert "write ./ before" in run.stderr
     assert run.report["unsupported"]
+    assert "options go after `warpsan replay`" in warpsan("--strict", "replay", "a.capture").stderr
 
 
 @pytest.mark.parametrize(
@@ -231,6 +232,14 @@ def test_report_never_replaces_an_input(warpsan, tmp_path):
         warpsan("--suppressions=data", "--write-suppressions=data", "true").status == CANNOT_CHECK
     )
     assert (tmp_path / "data").read_text() == "race\n"
+
+
+@pytest.mark.parametrize("head", [b"\x7fELF\2\1", b"#!/bin/sh\n"])
+def test_report_never_replaces_a_program(warpsan, tmp_path, head):
+    (tmp_path / "app").write_bytes(head)
+    run = warpsan("--html", "./app", "input")
+    assert (run.status, (tmp_path / "app").read_bytes()) == (CANNOT_CHECK, head)
+    assert "which is a program" in run.stderr
 
 
 def test_closed_standard_error_does_not_spoil_the_report(tmp_path):

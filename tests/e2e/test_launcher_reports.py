@@ -73,6 +73,12 @@ def test_source_as_people_save_it(probe, source, saved):
     assert (run.stderr, run.findings[0]["sites"]) == (clean.stderr, clean.findings[0]["sites"])
 
 
+def test_long_source_line_is_cut_between_characters(probe, tmp_path):
+    (tmp_path / "app.cu").write_text("é" * 500, encoding="utf-8")
+    [site] = probe("race=1").findings[0]["sites"]
+    assert site["excerpt"]["lines"] == ["é" * 198 + "..."]
+
+
 def test_source_and_path_that_are_not_utf8(probe, tmp_path):
     name = os.fsdecode(b"caf\xe9 noir.cu")
     (tmp_path / name).write_bytes(b"x = 1; // d\xe9j\xe0 \xed\xa0\x80 \xf0\x9f\n")
@@ -242,16 +248,29 @@ def test_status_of_a_saved_report_without_findings(probe, warpsan):
     assert warpsan("report", "--require-checked", "a.json").status == CANNOT_CHECK
 
 
+def bare_report(**fields):
+    launches = {"checked": 1, "unchecked": 0}
+    return json.dumps({"schema": 1, "launches": launches, "findings": [], **fields})
+
+
+def test_many_notices_are_each_kept_once(warpsan, tmp_path):
+    notices = [f"launch {number}" for number in range(30_000)]
+    (tmp_path / "a.json").write_text(bare_report(notices=notices))
+    assert warpsan("report", "a.json", "a.json").report["notices"] == notices
+
+
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("", "not JSON"),
+        ("", "is empty"),
         ('{"schema": 1,', "not JSON"),
         ("[" * 100000, "not JSON"),
         ("[]", "no warpsan report"),
         ('{"schema": 2}', "a newer warpsan"),
-        ('{"schema": 1, "launches": {}}', "no list of findings"),
-        ('{"schema": 1, "launches": {}, "findings": [3]}', "lacks its kind"),
+        (bare_report(findings=None), "no list of findings"),
+        (bare_report(findings=[3]), "lacks its kind"),
+        (bare_report(launches={"checked": 1, "unchecked": "2"}), "no whole numbers"),
+        (bare_report(unsupported="cuBLAS"), "is no list"),
     ],
     ids=lambda value: value[:20],
 )
