@@ -16,6 +16,7 @@ from typing import Any
 
 from . import private_cache
 
+CPU_ENGINE = "0"  # as src/base/settings.c exports it
 UNCHECKED = b"PyTorch's own operators run on the host, unchecked; --engine gpu runs the real ones"
 
 # Operators that launch no kernel, besides views.
@@ -138,7 +139,7 @@ def patch_package(torch: Any) -> None:
             warnings.simplefilter("ignore")  # that kernels are overridden
             installed[0].install()
 
-    if os.environ.get("WARPSAN_ENGINE") == "0":
+    if os.environ.get("WARPSAN_ENGINE") == CPU_ENGINE:
         torch.cuda._lazy_call(replace_operators)
 
 

@@ -208,7 +208,10 @@ static int check_program(Run *run, const Options *options)
     char **arguments = options->command == COMMAND_RUN
                            ? options->operands.items
                            : reproducing_command(&run->arena, run->libraries, options);
-    run->command = command_text(&run->arena, arguments);
+    run->command =
+        options->command == COMMAND_RUN
+            ? command_text(&run->arena, arguments)
+            : arena_format(&run->arena, "warpsan %s", command_text(&run->arena, arguments + 1));
     run->cache = cache_open(&run->arena);
     environment_prepare(&run->arena, run->libraries, &chosen);
     julia_prepare_environment(&run->arena, run->cache.folder);

@@ -22,6 +22,7 @@ static _Atomic uint64_t ignored_repeats;
 static LIST(char) trace; // not yet sent
 
 static _Atomic uint32_t kinds_found; // a bit each
+_Static_assert(FINDING_KIND_COUNT <= 32, "kinds_found has a bit for each kind");
 static const char *_Atomic novelty;
 
 static void take_lock(void)

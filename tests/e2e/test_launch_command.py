@@ -110,6 +110,11 @@ def test_files(warpsan, tmp_path, change, status, phrase):
     assert phrase in run.stderr
 
 
+def test_report_names_the_command(scale):
+    [run] = scale("f32[1]=1", "2", "0").report["runs"]
+    assert run["command"].startswith("warpsan launch --kernel=scale ")
+
+
 def test_pipe_is_refused_by_name(warpsan, tmp_path):
     os.mkfifo(tmp_path / "k.ptx")
     assert "cannot read k.ptx: it is no regular file" in warpsan("launch", "k.ptx").stderr
