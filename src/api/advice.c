@@ -40,7 +40,9 @@ static CUresult find_pages(Pages *pages, uint64_t address, size_t size)
     const Allocation *allocation = buffer_at(address);
     Owner *owner = allocation->owner;
     if (!owner->advice)
-        owner->advice = NEW_ARRAY(PageAdvice, allocation->size / PAGE_SIZE + 1);
+        owner->advice = try_allocate((allocation->size / PAGE_SIZE + 1) * sizeof(PageAdvice));
+    if (!owner->advice)
+        return no_memory_to("keep advice on managed memory");
     uint64_t offset = address - allocation->address;
     *pages = (Pages){owner->advice + offset / PAGE_SIZE,
                      owner->advice + (offset + size - 1) / PAGE_SIZE + 1};

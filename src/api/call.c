@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "base/reserve.h"
 #include "device/capture.h"
 #include "device/registry.h"
 #include "entry/entry.h"
@@ -37,6 +38,7 @@ typedef struct {
     char name[64]; // as the user wrote it
     bool per_thread_stream;
     bool is_registration; // by the compiler's constructors, before the program uses CUDA
+    bool needs_memory;    // it is refused while memory is short
 } Entry;
 
 // Cuts off the suffix, in which ? stands for any character, if the name has it.
@@ -87,6 +89,19 @@ void *driver_entry(const char *name)
     return index < COUNT_OF(driver_names) ? driver_stubs + STUB_SIZE * index : NULL;
 }
 
+// A program that is short of memory must still be able to wait for its work and give things back.
+// Launches are refused further on, where they can be counted.
+static bool needs_memory(const Call *call, const char *name)
+{
+    static const char *const exceptions[] = {"Free",        "Destroy", "Release",
+                                             "Unload",      "Unmap",   "Unregister",
+                                             "Synchronize", "Query",   "Launch"};
+    for (size_t at = 0; at < COUNT_OF(exceptions); at++)
+        if (strstr(name, exceptions[at]))
+            return false;
+    return call && (call->needs == NEEDS_CONTEXT || call->needs == NEEDS_HEALTH);
+}
+
 static const Entry *entry_for(uint32_t number)
 {
     static Map entries;
@@ -99,6 +114,7 @@ static const Entry *entry_for(uint32_t number)
     size_t length = strlen(name);
     entry = NEW(Entry);
     entry->call = call_find(name, runtime);
+    entry->needs_memory = needs_memory(entry->call, name);
     entry->per_thread_stream = cut(name, &length, "_pt??");
     entry->is_registration = strstr(name, "__cudaRegister") || strstr(name, "__cudaUnregister");
     cut(name, &length, "_v?");
@@ -206,14 +222,17 @@ static uint64_t invoke(AnyFunction function, const uint64_t *word)
                                                            FIVE_FROM(10), FIVE_FROM(15));
 }
 
-static uint64_t serve(const Call *call, uint64_t *words, void *struct_result)
+static uint64_t serve(const Entry *entry, uint64_t *words, void *struct_result)
 {
+    const Call *call = entry->call;
     if (!call) {
         report_unsupported("the CPU engine does not support %s; `--engine gpu` runs the program on "
                            "a real GPU",
                            caller()->name);
         return CUDA_ERROR_NOT_SUPPORTED;
     }
+    if (!reserve_renew() && entry->needs_memory)
+        return no_memory_to("serve %s", caller()->name);
     TRY(meet_needs(call->needs));
     if (call->is_unsafe)
         TRY(capture_check_unsafe());
@@ -241,7 +260,7 @@ uint64_t call_dispatch(uint32_t number, uint64_t *words, const void *return_addr
         (Caller){entry->name, number >> ENTRY_INDEX_BITS, entry->per_thread_stream, return_address};
     if (!entry->is_registration)
         report_cuda_used();
-    uint64_t result = serve(entry->call, words, struct_result);
+    uint64_t result = serve(entry, words, struct_result);
     CUresult error = (CUresult)result;
     if (current->runtime && (!entry->call || entry->call->gives == GIVES_STATUS) &&
         error != CUDA_SUCCESS && error != CUDA_ERROR_NOT_READY)

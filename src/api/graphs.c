@@ -41,6 +41,7 @@ static CUresult create(Handle *handle, unsigned flags)
 
 static CUresult clone_graph(Handle *handle, const Graph *graph)
 {
+    TRY(graph_check_room(graph));
     *handle = graph_clone(graph)->handle;
     return CUDA_SUCCESS;
 }
@@ -205,6 +206,7 @@ static CUresult get_flags(const Graph *executable, uint64_t *flags)
 static CUresult update_11(Graph *executable, const Graph *graph, Handle *culprit,
                           CUgraphExecUpdateResult *result)
 {
+    TRY(graph_check_room(graph));
     Handle node;
     CUgraphExecUpdateResult outcome = graph_update(executable, graph, &node);
     if (culprit)

@@ -154,6 +154,7 @@ static CUresult read_child(Action *action, const uint64_t *words)
 {
     void *child;
     TRY(handle_resolve(HANDLE_GRAPH, words[0], &child));
+    TRY(graph_check_room(child));
     *action = (Action){CU_GRAPH_NODE_TYPE_GRAPH, .child = graph_clone(child)};
     return CUDA_SUCCESS;
 }

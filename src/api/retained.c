@@ -1,6 +1,7 @@
 // Calls about what graphs keep alive: user objects, conditions and graph memory.
 #include "device/retained.h"
 #include "api/nodes.h"
+#include "base/reserve.h"
 #include "device/buffer.h"
 #include "memory/condition.h"
 
@@ -43,6 +44,8 @@ static CUresult retain_in_graph(Graph *graph, Retained *object, unsigned count, 
 {
     TRY(check_flags(flags, CU_GRAPH_USER_OBJECT_MOVE));
     TRY(check_count(count, flags ? object->references : INT32_MAX));
+    if (!reserve_has_room(count * sizeof(void *)))
+        return no_memory_to("keep %u references", count);
     for (unsigned at = 0; at < count; at++)
         references_add(&graph->references, object);
     return flags ? release(object, count) : CUDA_SUCCESS;

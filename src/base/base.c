@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/reserve.h"
+
 enum { CACHE_LINE = 64, EXIT_CANNOT_CHECK = 125 };
 
 static void (*_Atomic last_words)(void);
@@ -16,31 +18,56 @@ void allocate_set_last_words(void (*say)(void))
     last_words = say;
 }
 
-static void *require(void *memory)
+// After the system has refused an allocation, so that it can be tried again.
+static void make_room(void)
 {
-    if (!memory) {
-        if (last_words)
-            last_words();
-        fputs("warpsan: out of memory for its own state\n", stderr);
-        _exit(EXIT_CANNOT_CHECK);
-    }
+    if (reserve_spend())
+        return;
+    if (last_words)
+        last_words();
+    fputs("warpsan: out of memory for its own state\n", stderr);
+    _exit(EXIT_CANNOT_CHECK);
+}
+
+void *try_allocate(size_t size)
+{
+    void *memory = calloc(1, size ? size : 1);
+    if (!memory)
+        reserve_note_shortage();
     return memory;
+}
+
+void *try_allocate_aligned(size_t size)
+{
+    size = align_up(size ? size : 1, CACHE_LINE);
+    void *memory = aligned_alloc(CACHE_LINE, size);
+    if (!memory)
+        reserve_note_shortage();
+    return memory ? memset(memory, 0, size) : NULL;
 }
 
 void *allocate(size_t size)
 {
-    return require(calloc(1, size ? size : 1));
+    void *memory;
+    while (!(memory = try_allocate(size)))
+        make_room();
+    return memory;
 }
 
 void *allocate_aligned(size_t size)
 {
-    size = align_up(size ? size : 1, CACHE_LINE);
-    return memset(require(aligned_alloc(CACHE_LINE, size)), 0, size);
+    void *memory;
+    while (!(memory = try_allocate_aligned(size)))
+        make_room();
+    return memory;
 }
 
 void *reallocate(void *memory, size_t size)
 {
-    return require(realloc(memory, size ? size : 1));
+    void *moved;
+    while (!(moved = realloc(memory, size ? size : 1)))
+        make_room();
+    return moved;
 }
 
 // A process has only so many mappings, so small pieces come from the heap.

@@ -52,12 +52,16 @@ static inline uint64_t scramble(uint64_t value)
     return value ^ value >> 32;
 }
 
-// warpsan's own bookkeeping: zeroed memory, released with free(). If the machine has none left the
-// process ends with status 125. Memory whose size the program chooses must not come from here.
+// warpsan's own bookkeeping: zeroed memory, released with free(). If there is none left, not even
+// in the reserve, the process ends with status 125. See reserve.h for what may come from here.
 void *allocate(size_t size) __attribute__((returns_nonnull, malloc));
 void *allocate_aligned(size_t size) __attribute__((returns_nonnull, malloc)); // to a cache line
 void *reallocate(void *memory, size_t size) __attribute__((returns_nonnull)); // new part not zeroed
 void allocate_set_last_words(void (*say)(void)); // called before that end; it must not allocate
+
+// The same for sizes that the program chooses: NULL if there is none, and the thread is short then.
+void *try_allocate(size_t size) __attribute__((malloc));
+void *try_allocate_aligned(size_t size) __attribute__((malloc));
 
 // Zeroed memory of any size, of which only the pages that are touched cost anything. It is aligned
 // to a cache line. NULL if there is none.

@@ -12,16 +12,16 @@
         size_t count, capacity; \
     }
 
+void *list_grow(void *items, size_t *capacity, size_t item_size) __attribute__((returns_nonnull));
+
 // Appends a value, which may be a compound literal.
-#define LIST_ADD(list, ...)                                                                   \
-    do {                                                                                      \
-        if ((list)->count == (list)->capacity) {                                              \
-            (list)->capacity = (list)->capacity ? 2 * (list)->capacity : 8;                   \
-            (list)->items =                                                                   \
-                reallocate((list)->items, (list)->capacity * sizeof(typeof(*(list)->items))); \
-        }                                                                                     \
-        (list)->items[(list)->count] = (__VA_ARGS__);                                         \
-        (list)->count++;                                                                      \
+#define LIST_ADD(list, ...)                                                                  \
+    do {                                                                                     \
+        if ((list)->count == (list)->capacity)                                               \
+            (list)->items =                                                                  \
+                list_grow((list)->items, &(list)->capacity, sizeof(typeof(*(list)->items))); \
+        (list)->items[(list)->count] = (__VA_ARGS__);                                        \
+        (list)->count++;                                                                     \
     } while (0)
 
 // Both keep the order of the other elements.

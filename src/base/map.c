@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { RETRY_DISTANCE = 1024 }; // entries between attempts to grow
+
 static size_t home_of(const Map *map, uint64_t key)
 {
     return scramble(key) & (map->capacity - 1);
@@ -17,11 +19,18 @@ static MapEntry *probe(const Map *map, uint64_t key)
     return &map->entries[at];
 }
 
+// Without memory for a larger table, the present one does until it is nearly full.
 static void grow(Map *map)
 {
     Map old = *map;
-    map->capacity = old.capacity ? 2 * old.capacity : 16;
-    map->entries = NEW_ARRAY(MapEntry, map->capacity);
+    size_t capacity = old.capacity ? 2 * old.capacity : 16;
+    bool can_wait = old.count < old.capacity / 8 * 7;
+    if (can_wait && (old.count - old.capacity / 2) % RETRY_DISTANCE)
+        return;
+    MapEntry *entries = (can_wait ? try_allocate : allocate)(capacity * sizeof *entries);
+    if (!entries)
+        return;
+    *map = (Map){entries, old.count, capacity};
     FOR_EACH_ENTRY(entry, &old)
         *probe(map, entry->key) = *entry;
     free(old.entries);

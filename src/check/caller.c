@@ -1,6 +1,8 @@
 // The current call, the names of errors, and reports of misused calls.
 #include "check/caller.h"
 
+#include <stdio.h>
+
 #include "report/channel.h"
 
 typedef struct {
@@ -61,6 +63,20 @@ CUresult unsupported_with(const char *feature)
                        "program on a real GPU",
                        caller()->name, feature);
     return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult no_memory_to(const char *format, ...)
+{
+    char task[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(task, sizeof task, format, arguments);
+    va_end(arguments);
+    report_unsupported("there is no memory left for warpsan to %s, so the program gets CUDA's "
+                       "out-of-memory error; allow it more memory, or try a smaller input, fewer "
+                       "--jobs or --checks memory",
+                       task);
+    return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 CUresult check_flags(unsigned flags, unsigned known)

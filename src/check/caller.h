@@ -43,6 +43,9 @@ CUresult check_flags(unsigned flags, unsigned known);
 // Reports that this call cannot be served with `feature`, and returns "not supported".
 CUresult unsupported_with(const char *feature);
 
+// Reports that warpsan has no memory to do what the text says, and returns "out of memory".
+CUresult no_memory_to(const char *format, ...) PRINTF_LIKE(1, 2);
+
 // Returns from the calling function if the step fails.
 #define TRY(step)                        \
     do {                                 \

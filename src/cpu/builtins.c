@@ -1,6 +1,7 @@
 // The system calls of the PTX ABI: vprintf, malloc, free and __assertfail.
 #include "cpu/builtins.h"
 
+#include "base/reserve.h"
 #include "check/stop.h"
 #include "cpu/control.h"
 #include "cpu/device_runtime.h"
@@ -35,9 +36,11 @@ uint64_t builtin_allocate(const Reader *caller, const uint64_t *arguments)
     if (size > limit)
         return 0;
     uint64_t cost = align_up(size, HEAP_GRAIN);
-    Allocation *allocation = atomic_fetch_add(&heap_in_use, cost) + cost <= limit
-                                 ? allocation_create(ALLOCATION_HEAP, size, actor_of(caller))
-                                 : NULL;
+    bool fits = atomic_fetch_add(&heap_in_use, cost) + cost <= limit;
+    Allocation *allocation =
+        fits ? allocation_create(ALLOCATION_HEAP, size, actor_of(caller)) : NULL;
+    if (fits && !allocation)
+        reserve_note_shortage(); // a GPU has set the heap aside, so no kernel expects this
     if (!allocation)
         atomic_fetch_sub(&heap_in_use, cost);
     return allocation ? allocation->address : 0;

@@ -36,13 +36,15 @@ static void build_shared_memory(const Grid *grid, Block *block)
         block->aliasing = aliasing_new(grid->launch->dynamic_shared_size);
 }
 
-static void build_block(Worker *worker, Cluster *cluster, Block *block)
+static bool build_block(Worker *worker, Cluster *cluster, Block *block)
 {
     const Grid *grid = worker->grid;
     const Program *program = grid->program;
     block->cluster = cluster;
     block->rank = (unsigned)(block - cluster->blocks);
-    block->regions = NEW_ARRAY(Region, program->region_count);
+    block->regions = try_allocate(program->region_count * sizeof(Region));
+    if (!block->regions || grid_has_failed(grid))
+        return false;
     block->specials = allocate_aligned(program->banks[BANK_BLOCK].size);
     block->warps = NEW_ARRAY(Warp, grid->warp_count);
     if (program->kernel->shared_count || grid->reserved_shared)
@@ -52,22 +54,25 @@ static void build_block(Worker *worker, Cluster *cluster, Block *block)
         warp->block = block;
         warp->order = &block->order.warps[index];
         warp->root = frame_new(worker, &program->codes[0]);
+        if (!warp->root || grid_has_failed(grid))
+            return false;
         warp->root->path = places_path(grid->inquiry.places, 0);
         warp->specials = allocate_aligned(program->banks[BANK_WARP].size);
         specials_fill_warp(grid, warp, index);
     }
+    return true;
 }
 
 void cluster_free(Worker *worker, Cluster *cluster)
 {
     const Grid *grid = worker->grid;
     FOR_EACH_BLOCK(block, cluster, grid) {
-        for (Warp *warp = block->warps; warp < block->warps + grid->warp_count; warp++) {
+        for (Warp *warp = block->warps; warp && warp < block->warps + grid->warp_count; warp++) {
             frame_free(warp->root);
             free(warp->specials);
             free(warp->trail);
         }
-        for (uint32_t at = 0; at < grid->program->region_count; at++)
+        for (uint32_t at = 0; block->regions && at < grid->program->region_count; at++)
             region_clear(worker, &block->regions[at]);
         aliasing_free(block->aliasing);
         journal_release(&block->journal);
@@ -80,6 +85,19 @@ void cluster_free(Worker *worker, Cluster *cluster)
         free(block->regions);
     }
     free(cluster);
+}
+
+static Cluster *build_cluster(Worker *worker)
+{
+    const Grid *grid = worker->grid;
+    Cluster *cluster = allocate_aligned(sizeof *cluster + grid->cluster_size * sizeof(Block));
+    FOR_EACH_BLOCK(block, cluster, grid) {
+        if (!build_block(worker, cluster, block)) {
+            cluster_free(worker, cluster);
+            return NULL;
+        }
+    }
+    return cluster;
 }
 
 static void next_generation(Block *block)
@@ -151,12 +169,10 @@ static void start_block(Worker *worker, Block *block, uint32_t id)
 Cluster *cluster_start(Worker *worker, uint32_t number)
 {
     const Grid *grid = worker->grid;
-    Cluster *cluster = worker->spare.count ? worker->spare.items[--worker->spare.count] : NULL;
-    if (!cluster) {
-        cluster = allocate_aligned(sizeof *cluster + grid->cluster_size * sizeof(Block));
-        FOR_EACH_BLOCK(block, cluster, grid)
-            build_block(worker, cluster, block);
-    }
+    Cluster *cluster =
+        worker->spare.count ? worker->spare.items[--worker->spare.count] : build_cluster(worker);
+    if (!cluster)
+        return NULL;
     cluster->number = number;
     cluster->live_blocks = grid->cluster_size;
     cluster->vigil = (Vigil){0};
@@ -191,7 +207,7 @@ void cluster_end(Worker *worker, Cluster *cluster)
             async_release(block, grid->warp_count);
             mbarrier_release_all(block);
         }
-        if (block->aliasing)
+        if (block->aliasing && grid->outcome != LAUNCH_OUT_OF_MEMORY) // it judges whole blocks
             aliasing_end_block(block->aliasing, &worker->witness);
         order_end_block(&block->order);
     }

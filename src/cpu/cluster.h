@@ -3,6 +3,7 @@
 
 #include "cpu/state.h"
 
+// NULL if the launch has failed, perhaps for lack of memory for it.
 Cluster *cluster_start(Worker *worker, uint32_t number);
 
 // Finished or not, it goes back to the worker's spares.

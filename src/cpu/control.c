@@ -210,9 +210,11 @@ static const CallPath *path_into(Worker *worker, const Op *op, const Code *calle
     return path;
 }
 
-static void enter(Worker *worker, const Op *op, const Code *callee, LaneMask lanes)
+static bool enter(Worker *worker, const Op *op, const Code *callee, LaneMask lanes)
 {
     Frame *caller = worker->frame, *frame = frame_new(worker, callee);
+    if (!frame)
+        return false;
     frame_enter(worker, worker->warp, frame, caller, lanes);
     frame->call = op;
     frame->path = path_into(worker, op, callee);
@@ -222,6 +224,7 @@ static void enter(Worker *worker, const Op *op, const Code *callee, LaneMask lan
                             arguments->elements[at].variable, lanes);
     warp_park(worker->warp, (Strand){callee->ops, frame, lanes});
     worker->budget--; // recursion can take as long as any loop
+    return true;
 }
 
 // The local arrays of a frame and of its callers.
@@ -246,7 +249,8 @@ static void call_with(Worker *worker, const Op *op, const Code *callee, LaneMask
         return;
     }
     if (callee->ops) {
-        enter(worker, op, callee, lanes);
+        if (!enter(worker, op, callee, lanes))
+            return;
     } else {
         builtin_call(worker, op, callee->function, lanes);
         warp_park(worker->warp, (Strand){op + 1, worker->frame, lanes});

@@ -41,6 +41,7 @@ typedef enum {
     LAUNCH_TRAPPED,
     LAUNCH_DEADLOCKED,
     LAUNCH_UNSUPPORTED,
+    LAUNCH_OUT_OF_MEMORY, // for the engine's own state
 } LaunchOutcome;
 
 // Runs on the calling thread and the pool, and returns when the launch is over. It counts the

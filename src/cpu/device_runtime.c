@@ -2,6 +2,7 @@
 // allows, so those need no state.
 #include "cpu/device_runtime.h"
 
+#include "base/reserve.h"
 #include "check/shape.h"
 #include "cpu/children.h"
 #include "cpu/control.h"
@@ -100,8 +101,10 @@ static uint64_t prepare_launch(const Reader *caller, const uint64_t *arguments)
     Actor actor = {.instruction = caller->call->detail->instruction};
     Allocation *buffer =
         allocation_create(ALLOCATION_HEAP, GREATER(child.kernel->parameter_size, 1), actor);
-    if (!buffer)
+    if (!buffer) {
+        reserve_note_shortage();
         return 0;
+    }
     pthread_mutex_lock(&lock);
     map_put(&prepared, buffer->address, memcpy(NEW(Child), &child, sizeof child));
     pthread_mutex_unlock(&lock);

@@ -11,10 +11,12 @@ static size_t row_bytes(uint32_t local_size)
     return align_up(local_size, sizeof(uint32_t)) * WARP_SIZE;
 }
 
-static void reserve(Frame *frame, uint32_t capacity)
+static bool reserve(Frame *frame, uint32_t capacity)
 {
     size_t old = row_bytes(frame->local_capacity), size = row_bytes(capacity);
-    char *rows = allocate_aligned(2 * size);
+    char *rows = try_allocate_aligned(2 * size);
+    if (!rows)
+        return false;
     if (old) {
         memcpy(rows, frame->local, old);
         memcpy(rows + size, frame->local_undefined, old);
@@ -23,6 +25,7 @@ static void reserve(Frame *frame, uint32_t capacity)
     frame->local = (void *)rows;
     frame->local_undefined = (void *)(rows + size);
     frame->local_capacity = capacity;
+    return true;
 }
 
 Frame *frame_new(Worker *worker, const Code *code)
@@ -32,28 +35,33 @@ Frame *frame_new(Worker *worker, const Code *code)
         worker->free_frames[code->index] = frame->caller;
         return frame;
     }
-    frame = allocate_aligned(sizeof *frame + code->register_bytes);
+    frame = try_allocate_aligned(sizeof *frame + code->register_bytes);
+    if (!frame || (code->local_size && !reserve(frame, code->local_size))) {
+        free(frame);
+        return NULL;
+    }
     frame->code = code;
-    if (code->local_size)
-        reserve(frame, code->local_size);
     return frame;
 }
 
 void frame_free(Frame *frame)
 {
+    if (!frame)
+        return;
     free(frame->local);
     free(frame->shade);
     free(frame);
 }
 
-void frame_grow(Frame *frame, uint32_t local_size)
+bool frame_grow(Frame *frame, uint32_t local_size)
 {
-    if (local_size > frame->local_capacity)
-        reserve(frame, 2 * local_size);
+    if (local_size > frame->local_capacity && !reserve(frame, 2 * local_size))
+        return false;
     size_t old = row_bytes(frame->local_size);
     if (row_bytes(local_size) > old)
         memset((char *)frame->local_undefined + old, 0xff, row_bytes(local_size) - old);
     frame->local_size = local_size;
+    return true;
 }
 
 static unsigned take_serial(Warp *warp, const Frame *caller)

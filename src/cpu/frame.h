@@ -3,6 +3,7 @@
 
 #include "cpu/state.h"
 
+// NULL if there is no memory, which ends the launch.
 Frame *frame_new(Worker *worker, const Code *code);
 
 // Makes a frame fresh for a call from `caller`, which is NULL for the kernel.
@@ -13,5 +14,5 @@ void frame_leave(Worker *worker, Frame *frame, LaneMask lanes);
 
 void frame_free(Frame *frame);
 
-// The new part is undefined.
-void frame_grow(Frame *frame, uint32_t local_size);
+// The new part is undefined. False if there is no memory.
+bool frame_grow(Frame *frame, uint32_t local_size);

@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/reserve.h"
 #include "base/settings.h"
+#include "check/caller.h"
 #include "cpu/cluster.h"
 #include "cpu/frame.h"
 #include "cpu/pace.h"
@@ -13,6 +15,7 @@
 #include "cpu/specials.h"
 #include "cpu/stall.h"
 #include "cpu/trace.h"
+#include "cpu/warp.h"
 #include "report/channel.h"
 
 typedef struct {
@@ -118,7 +121,10 @@ static void prepare(Grid *grid, const Launch *launch, Program *program)
             allocation_create(ALLOCATION_VARIABLE, WORKSPACE_BYTES, (Actor){launch->launched});
         LIST_ADD(&grid->writable, grid->workspace);
     }
-    specials_fill_launch(grid);
+    if (reserve_is_short() || (launch->is_cooperative && !grid->workspace))
+        grid->outcome = LAUNCH_OUT_OF_MEMORY;
+    else
+        specials_fill_launch(grid);
 }
 
 static void release_frames(Worker *worker)
@@ -130,6 +136,12 @@ static void release_frames(Worker *worker)
         }
     }
     free(worker->free_frames);
+}
+
+// The running op is the worker's last, so the reserve has to last only until its end.
+static void stop_for_memory(void *worker)
+{
+    worker_fail(worker, LAUNCH_OUT_OF_MEMORY);
 }
 
 static void work(unsigned index, void *argument)
@@ -150,7 +162,11 @@ static void work(unsigned index, void *argument)
     fenv_t environment;
     fegetenv(&environment);
     fesetenv(FE_DFL_ENV);
+    reserve_set_alarm(stop_for_memory, worker);
+    if (!reserve_renew())
+        stop_for_memory(worker);
     schedule_run(worker);
+    reserve_set_alarm(NULL, NULL);
     fesetenv(&environment);
 
     FOR_EACH_ITEM(cluster, &worker->spare)
@@ -194,7 +210,7 @@ static LaunchOutcome run(const Launch *launch)
 {
     Program *program = program_of(launch->kernel);
     if (!program)
-        return LAUNCH_UNSUPPORTED;
+        return reserve_is_short() ? LAUNCH_OUT_OF_MEMORY : LAUNCH_UNSUPPORTED;
     if (dim3_volume(launch->grid) > 1U << BLOCK_BITS ||
         dim3_volume(launch->cluster) > MOST_CLUSTER_BLOCKS) {
         report_unsupported("the CPU engine runs at most %u blocks in a launch and %d in a cluster; "
@@ -223,8 +239,10 @@ static LaunchOutcome run(const Launch *launch)
 
 LaunchOutcome cpu_run(const Launch *launch)
 {
-    LaunchOutcome outcome = run(launch);
-    if (outcome == LAUNCH_UNSUPPORTED || launch->is_unselected)
+    LaunchOutcome outcome = reserve_renew() ? run(launch) : LAUNCH_OUT_OF_MEMORY;
+    if (outcome == LAUNCH_OUT_OF_MEMORY)
+        no_memory_to("check a launch of `%s`", launch->kernel->name);
+    if (outcome == LAUNCH_UNSUPPORTED || outcome == LAUNCH_OUT_OF_MEMORY || launch->is_unselected)
         report_unchecked_launch(launch->kernel->name);
     else
         report_checked_launch();

@@ -5,6 +5,8 @@
 #include <sched.h>
 #include <signal.h>
 
+#include "base/base.h"
+
 typedef struct {
     pthread_mutex_t lock;
     pthread_cond_t has_work, is_done;
@@ -53,6 +55,16 @@ static void start_elsewhere(pthread_attr_t *attributes)
         pthread_attr_setaffinity_np(attributes, sizeof others, &others);
 }
 
+// A stack is for ever, so helpers leave as much again to the launch.
+static bool has_room_for_thread(const pthread_attr_t *attributes)
+{
+    size_t size = 0;
+    pthread_attr_getstacksize(attributes, &size);
+    void *trial = sparse_allocate(2 * size, false);
+    sparse_free(trial, 2 * size);
+    return trial;
+}
+
 // The program's signals are not for helpers. If a thread cannot be had, fewer do the work.
 static void start_helpers(unsigned wanted)
 {
@@ -62,8 +74,8 @@ static void start_helpers(unsigned wanted)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    for (pthread_t thread;
-         pool.threads < wanted && pthread_create(&thread, &attributes, help, NULL) == 0;) {
+    for (pthread_t thread; pool.threads < wanted && has_room_for_thread(&attributes) &&
+                           pthread_create(&thread, &attributes, help, NULL) == 0;) {
         pthread_detach(thread);
         pool.threads++;
     }

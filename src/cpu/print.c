@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "base/reserve.h"
 #include "cpu/warp.h"
 
 enum { LONGEST_STRING = 1 << 20, MOST_KEPT = 1 << 20, WIDEST_FIELD = 1 << 16 };
@@ -125,6 +126,8 @@ int print_formatted(const Reader *reader, uint64_t format_address, uint64_t argu
     size_t length = 0;
     Printing printing = {reader, arguments, 0,
                          format_address ? open_memstream(&text, &length) : NULL};
+    if (format_address && !printing.line)
+        reserve_note_shortage();
     if (!printing.line)
         return -1;
     char *format = reader_string(reader, format_address, LONGEST_STRING);
@@ -134,8 +137,11 @@ int print_formatted(const Reader *reader, uint64_t format_address, uint64_t argu
         else
             fputc(*at++, printing.line);
     }
-    fclose(printing.line);
-    keep(text, length);
+    bool is_whole = !ferror(printing.line);
+    if (fclose(printing.line) == 0 && is_whole && text)
+        keep(text, length);
+    else
+        reserve_note_shortage();
     free(text);
     free(format);
     return printing.taken;

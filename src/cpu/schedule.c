@@ -64,8 +64,10 @@ static bool admit(Worker *worker)
     uint32_t number = grid->seed ? permuted(grid, position) : position;
     if (grid->launch->only_cluster_count)
         number = grid->launch->only_clusters[number];
-    LIST_ADD(&worker->resident, cluster_start(worker, number));
-    return true;
+    Cluster *cluster = cluster_start(worker, number);
+    if (cluster)
+        LIST_ADD(&worker->resident, cluster);
+    return cluster;
 }
 
 // One turn

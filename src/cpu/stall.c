@@ -80,7 +80,10 @@ static const Operands *loop_state(Worker *worker, const Code *code, const Op *op
     map_put(&worker->loop_states, (uintptr_t)op, state);
     uint32_t first, last;
     find_loop(code, op, &first, &last);
-    const PtxOperand **holders = NEW_ARRAY(const PtxOperand *, code->register_bytes);
+    const PtxOperand **holders =
+        (const PtxOperand **)try_allocate(code->register_bytes * sizeof(void *));
+    if (!holders)
+        return state;
     for (uint32_t step = 0; step < code->op_count; step++) {
         const Op *other = &code->ops[(op - code->ops + step) % code->op_count];
         uint32_t number = code->flow->block_of[info_of(other)->instruction];

@@ -67,9 +67,9 @@ void taint_set(Worker *worker, Frame *frame, const Operand *operand, unsigned la
     }
     if (!frame->shade) {
         size_t count = align_up(slot_count(frame->code), 2);
-        frame->shade =
-            memset(reallocate(NULL, count * (sizeof(LaneMask) + WARP_SIZE * sizeof(Spot))), 0,
-                   count * sizeof(LaneMask));
+        frame->shade = try_allocate(count * (sizeof(LaneMask) + WARP_SIZE * sizeof(Spot)));
+        if (!frame->shade)
+            return;
     }
     if (!frame->tainted_slots && frame == worker->frame && !worker->is_careful)
         worker->stop = NULL; // so that the strand starts again, carefully

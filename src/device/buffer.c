@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/reserve.h"
 #include "check/host_mistakes.h"
 #include "device/fault.h"
 
@@ -37,6 +38,8 @@ Allocation *buffer_new(AllocationKind kind, uint64_t size, unsigned flags)
     Allocation *allocation = allocation_create(kind, size, (Actor){.host = caller_stack()});
     if (allocation)
         adopt(allocation, flags);
+    else if (reserve_is_short())
+        no_memory_to("keep track of an allocation");
     return allocation;
 }
 
@@ -204,7 +207,7 @@ static CUresult free_after_work(uint64_t address, AllocationKind kind, Allocatio
     Context *context = allocation->owner->context;
     uint64_t serial = allocation->serial;
     if (context_current())
-        context_synchronize(context_current());
+        queue_synchronize(&context_current()->all_work);
     CUresult error = context_synchronize(context);
     if (allocation->serial == serial && !allocation->is_freed) // a reset may have come between
         buffer_finish_free(allocation, caller_stack());

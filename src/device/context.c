@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/reserve.h"
 #include "base/settings.h"
 #include "device/array.h"
 #include "device/buffer.h"
@@ -36,6 +37,8 @@ CUresult device_initialize(void)
         return CUDA_SUCCESS;
     if (!layout())
         return CUDA_ERROR_OUT_OF_MEMORY;
+    if (!reserve_start(settings()->jobs))
+        return no_memory_to("start");
     process_start();
     is_initialized = true;
     return CUDA_SUCCESS;
@@ -80,6 +83,7 @@ CUresult context_destroy(Context *context)
     buffers_free(context);
     context->is_active = false;
     context->sticky_error = CUDA_SUCCESS;
+    context->has_lost_work = false;
     context->peers = 0;
     context->id = ++last_id;
     memcpy(context->limits, default_limits, sizeof default_limits);
@@ -146,5 +150,13 @@ CUresult context_require(void)
 CUresult context_synchronize(Context *context)
 {
     queue_synchronize(&context->all_work);
-    return context->sticky_error;
+    return context_take_error(context);
+}
+
+CUresult context_take_error(Context *context)
+{
+    bool has_lost_work = context->has_lost_work;
+    context->has_lost_work = false;
+    return has_lost_work && !context->sticky_error ? CUDA_ERROR_OUT_OF_MEMORY
+                                                   : context->sticky_error;
 }

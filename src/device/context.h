@@ -13,6 +13,7 @@ typedef struct Context {
     bool is_primary, is_active;
     unsigned references; // to a primary context
     CUresult sticky_error;
+    bool has_lost_work; // for lack of memory; launches are skipped until a wait has returned that
     size_t limits[CU_LIMIT_MAX];
     int cache_preference;
     uint32_t peers; // a bit for each device whose memory it may use
@@ -43,3 +44,6 @@ void context_set_current(Context *context); // NULL pops
 CUresult context_require(void);
 
 CUresult context_synchronize(Context *context);
+
+// What a wait for its work returns. Unlike a kernel's fault, a lack of memory is returned once.
+CUresult context_take_error(Context *context);

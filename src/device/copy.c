@@ -174,7 +174,7 @@ CUresult copy_submit(Copy copy, Direction direction, Stream *stream)
         return stream_submit_and_wait(stream, work);
     // On an idle queue the copy is made before the call returns.
     if (!allocation_near(from) && !queue_is_idle() && !stage_source(&work))
-        return CUDA_ERROR_OUT_OF_MEMORY;
+        return no_memory_to("hold the source of %s", caller()->name);
     return stream_submit(stream, work);
 }
 

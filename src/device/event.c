@@ -97,14 +97,14 @@ CUresult event_synchronize(Event *event)
     TRY(capture_check_unsafe());
     Context *context = event->context;
     queue_synchronize(&event->clock);
-    return context->sticky_error;
+    return context_take_error(context);
 }
 
 CUresult event_query(Event *event)
 {
     TRY(capture_check_event(event));
     TRY(capture_check_unsafe());
-    return queue_query(&event->clock) ? event->context->sticky_error : CUDA_ERROR_NOT_READY;
+    return queue_query(&event->clock) ? context_take_error(event->context) : CUDA_ERROR_NOT_READY;
 }
 
 CUresult event_elapsed_time(float *milliseconds, Event *start, Event *end)

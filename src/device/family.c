@@ -1,20 +1,26 @@
 // A child and all its descendants end before the next child starts, as in one stream.
 #include "device/family.h"
 
+#include "base/reserve.h"
 #include "check/host_mistakes.h"
 #include "cpu/children.h"
+#include "device/loss.h"
 #include "device/record.h"
 #include "device/transfer.h"
 
-// The next to run is the last of `pending`.
-static void adopt_children(Children *pending)
+// The next to run is the last of `pending`. False if there is no memory for them.
+static bool adopt_children(Children *pending)
 {
     Children children = cpu_take_children();
-    for (int tails = 1; tails >= 0; tails--)
+    bool has_room = !children.count || reserve_has_room(children.count * sizeof(Child));
+    for (int tails = 1; has_room && tails >= 0; tails--)
         for (size_t at = children.count; at-- > 0;)
             if (children.items[at].is_tail == tails)
                 LIST_ADD(pending, children.items[at]);
+    for (size_t at = 0; !has_room && at < children.count; at++)
+        free(children.items[at].arguments);
     LIST_FREE(&children);
+    return has_room;
 }
 
 static LaunchOutcome run_kernel(const Launch *root, const Child *child)
@@ -41,9 +47,10 @@ static bool check_range(const Work *work, uint64_t address, uint64_t size, bool 
     if (allocation && !allocation->is_freed && allocation_contains(allocation, address) &&
         size <= allocation->address + allocation->size - address)
         return true;
+    Caller outer = *caller();
     *caller() = (Caller){.name = work->call, .stack = work->stack};
     explain_bad_range(allocation, address, size, is_written);
-    *caller() = (Caller){0};
+    *caller() = outer;
     return false;
 }
 
@@ -58,21 +65,26 @@ static LaunchOutcome run_transfer(const Launch *root, const Child *child)
     if (!check_range(&work, child->to, child->size, true) ||
         (child->from && !check_range(&work, child->from, child->size, false)))
         return LAUNCH_ILLEGAL_ADDRESS;
-    if (child->from) {
+    if (child->from)
         work.copy = (Copy){to, {child->from}, extent};
-        transfer_copy(&work, root->footprint);
-    } else {
+    else
         work.fill = (Fill){to, extent, child->value, 1};
-        transfer_fill(&work, root->footprint);
-    }
-    return LAUNCH_FINISHED;
+    CUresult error = (child->from ? transfer_copy : transfer_fill)(&work, root->footprint);
+    return error == CUDA_SUCCESS ? LAUNCH_FINISHED : LAUNCH_OUT_OF_MEMORY;
 }
 
 LaunchOutcome family_run(Launch *launch)
 {
     LaunchOutcome outcome = run_and_record(launch);
     Children pending = {0};
-    for (adopt_children(&pending); pending.count; adopt_children(&pending)) {
+    for (;;) {
+        if (!adopt_children(&pending) && outcome == LAUNCH_FINISHED) {
+            no_memory_to("check the launches that `%s` makes", launch->kernel->name);
+            loss_note_launch(launch->kernel->name);
+            outcome = LAUNCH_OUT_OF_MEMORY;
+        }
+        if (!pending.count)
+            break;
         Child child = pending.items[--pending.count];
         if (outcome == LAUNCH_FINISHED)
             outcome = child.kernel ? run_kernel(launch, &child) : run_transfer(launch, &child);

@@ -1,6 +1,8 @@
 // Building, copying and updating graphs.
 #include "device/graph.h"
 
+#include "base/reserve.h"
+
 Action action_of_work(Work work)
 {
     static const CUgraphNodeType types[] = {
@@ -72,6 +74,24 @@ Graph *graph_clone(const Graph *graph)
         FOR_EACH_ITEM(from, &graph->nodes.items[at]->dependencies)
             LIST_ADD(&clone->nodes.items[at]->dependencies, clone->nodes.items[(*from)->index]);
     return clone;
+}
+
+static size_t size_of(const Graph *graph)
+{
+    enum { OVERHEAD = 256 }; // of a node, in lists, tables and the heap
+    size_t size = 2 * graph->references.count * sizeof(void *);
+    for (size_t at = 0; at < graph->nodes.count; at++) {
+        const Node *node = graph->nodes.items[at];
+        size += sizeof *node + OVERHEAD + node->action.work.byte_count +
+                node->dependencies.capacity * sizeof(void *) +
+                (node->action.child ? size_of(node->action.child) : 0);
+    }
+    return size;
+}
+
+CUresult graph_check_room(const Graph *graph)
+{
+    return reserve_has_room(size_of(graph)) ? CUDA_SUCCESS : no_memory_to("copy a graph");
 }
 
 static void free_node(Node *node)

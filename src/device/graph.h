@@ -41,6 +41,7 @@ void action_release(Action *action);
 
 Graph *graph_new(void);
 Graph *graph_clone(const Graph *graph);
+CUresult graph_check_room(const Graph *graph); // for a copy of it
 void graph_free(Graph *graph);
 
 // Takes over the action.

@@ -1,9 +1,11 @@
 // Instantiating and launching graphs. Each node is ordered after its dependencies and nothing else,
 // so a missing edge shows as a race.
+#include "base/reserve.h"
 #include "device/buffer.h"
 #include "device/capture.h"
 #include "device/copy.h"
 #include "device/launch.h"
+#include "device/loss.h"
 #include "memory/condition.h"
 
 // Puts every node after its dependencies, and otherwise keeps the order of creation. False if there
@@ -46,6 +48,7 @@ CUresult graph_instantiate(Handle *executable, const Graph *graph, uint64_t flag
     if (has_cycle(graph))
         return mistake(CUDA_ERROR_INVALID_VALUE, "remove one of the dependencies in the cycle",
                        "%s is given a graph with a cycle", caller()->name);
+    TRY(graph_check_room(graph));
     Graph *copy = graph_clone(graph);
     handle_close(copy->handle);
     copy->flags = flags;
@@ -100,7 +103,8 @@ static void submit_conditional(const Action *action, WorkClock *clock, Context *
     do {
         uint32_t value = *condition_at(action->condition);
         uint32_t chosen = type == CU_GRAPH_COND_TYPE_SWITCH ? value : !value;
-        if (chosen >= bodies->count || context->sticky_error != CUDA_SUCCESS)
+        if (chosen >= bodies->count || context->sticky_error != CUDA_SUCCESS ||
+            context->has_lost_work)
             return;
         submit_graph(bodies->items[chosen]->action.child, clock, context);
     } while (type == CU_GRAPH_COND_TYPE_WHILE);
@@ -140,12 +144,31 @@ static void submit_action(const Action *action, WorkClock *clock, Context *conte
     }
 }
 
+static void lose_node(const Node *node, Context *context)
+{
+    const Action *action = &node->action;
+    if (node->is_disabled)
+        return;
+    if (!context->has_lost_work)
+        no_memory_to("launch a graph");
+    context->has_lost_work = true;
+    loss_note();
+    if (action->work.kind == WORK_LAUNCH)
+        loss_note_launch(action->work.launch.kernel->name);
+    for (size_t at = 0; action->child && at < action->child->nodes.count; at++)
+        lose_node(action->child->nodes.items[at], context);
+}
+
 static void submit_graph(const Graph *graph, WorkClock *clock, Context *context)
 {
     Nodes sorted = {0};
     sort(graph, &sorted);
     WorkClock *clocks = NEW_ARRAY(WorkClock, sorted.count + 1);
     FOR_EACH_ITEM(node, &sorted) {
+        if (reserve_is_short()) {
+            lose_node(*node, context);
+            continue;
+        }
         WorkClock *own = &clocks[(*node)->index];
         work_clock_assign(own, clock);
         FOR_EACH_ITEM(from, &(*node)->dependencies)
@@ -163,6 +186,8 @@ static void submit_graph(const Graph *graph, WorkClock *clock, Context *context)
 
 CUresult graph_launch(Graph *executable, Stream *stream)
 {
+    if (stream->capture)
+        TRY(graph_check_room(executable));
     if (stream->capture)
         return capture_action(
             stream, (Action){.type = CU_GRAPH_NODE_TYPE_GRAPH, .child = graph_clone(executable)});

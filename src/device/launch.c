@@ -4,9 +4,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/reserve.h"
 #include "check/shape.h"
 #include "device/capture.h"
 #include "device/kernel.h"
+#include "device/loss.h"
 #include "report/channel.h"
 #include "report/selection.h"
 
@@ -199,7 +201,11 @@ CUresult launch_submit(const LaunchRequest *request, Stream *stream)
     if (request->event)
         return unsupported_with("an event among the launch's attributes");
     Work work;
-    CUresult error = launch_prepare(&work, request);
+    CUresult error = reserve_is_short()
+                         ? no_memory_to("check a launch of `%s`", request->kernel->name)
+                         : launch_prepare(&work, request);
+    if (error == CUDA_ERROR_OUT_OF_MEMORY)
+        loss_note_launch(request->kernel->name);
     if (error != CUDA_SUCCESS && stream->capture)
         stream->capture->is_invalidated = true;
     TRY(error);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/list.h"
+#include "base/reserve.h"
 #include "base/settings.h"
 #include "report/channel.h"
 
@@ -46,14 +47,19 @@ CUresult linker_add(Linker *linker, CUjitInputType type, const void *bytes, size
         return unsupported_with("input other than PTX, a cubin or a fatbin");
     Image image = linker_read_image(bytes, size);
     CUresult error = CUDA_SUCCESS;
-    if (image.status == IMAGE_DAMAGED)
+    size_t total = linker->size;
+    for (size_t at = 0; at < image.unit_count; at++)
+        total += image.units[at].size;
+    if (!reserve_has_room(total))
+        error = no_memory_to("link device code");
+    else if (image.status == IMAGE_DAMAGED)
         error = mistake(CUDA_ERROR_INVALID_IMAGE, "pass the whole input, with its size in bytes",
                         "%s is given a damaged image: %s", caller()->name, image.message);
     else if (image.status == IMAGE_WITHOUT_PTX)
         error = unsupported_with("input that holds no PTX");
     else if (image.status == IMAGE_TOO_LARGE)
         error = unsupported_with("more than 1 GiB of PTX");
-    for (size_t at = 0; at < image.unit_count; at++) {
+    for (size_t at = 0; error == CUDA_SUCCESS && at < image.unit_count; at++) {
         size_t length = strnlen(image.units[at].text, image.units[at].size);
         append(linker, image.units[at].text, length, length > 0);
     }
@@ -86,7 +92,8 @@ Image linker_read_image(const void *bytes, size_t size)
         return image_read(bytes, size, settings()->arch);
     Image image = {0};
     LIST(ImageUnit) units = {0};
-    for (; at < size && (length = strnlen(text + at, size - at)) > 0; at += length + 1)
+    for (; at < size && (length = strnlen(text + at, size - at)) > 0 && reserve_has_room(length);
+         at += length + 1)
         LIST_ADD(&units, (ImageUnit){arena_copy(&image.arena, text + at, length), length});
     image.unit_count = units.count;
     if (units.count) {

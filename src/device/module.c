@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/reserve.h"
 #include "base/settings.h"
 #include "cpu/children.h"
 #include "device/history.h"
@@ -39,6 +40,8 @@ Kernel *module_add_kernel(Module *module, const char *name)
 
 static CUresult refuse_ptx(const PtxError *error)
 {
+    if (reserve_is_short())
+        return no_memory_to("parse a module's PTX");
     if (error->status == PTX_UNSUPPORTED) {
         report_unsupported("%s", error->message);
         return CUDA_ERROR_NOT_SUPPORTED;
@@ -50,6 +53,8 @@ static CUresult refuse_ptx(const PtxError *error)
 
 static CUresult parse(const Image *image, PtxModule **ptx)
 {
+    if (reserve_is_short())
+        return no_memory_to("read a module");
     if (image->status == IMAGE_DAMAGED)
         return mistake(CUDA_ERROR_INVALID_IMAGE,
                        "pass the whole of a PTX text (with a final NUL), a cubin or a fatbin",
@@ -115,8 +120,11 @@ CUresult module_instantiate(Module *module, PtxModule **ptx)
     TRY(module->error);
     TRY(context_require());
     int device = context_current()->device;
-    if (!module->instances[device].ptx)
-        TRY(module->error = parse_module(module, &module->instances[device].ptx));
+    if (!module->instances[device].ptx) {
+        CUresult error = parse_module(module, &module->instances[device].ptx);
+        module->error = error == CUDA_ERROR_OUT_OF_MEMORY ? CUDA_SUCCESS : error;
+        TRY(error);
+    }
     *ptx = module->instances[device].ptx;
     if (!module->instances[device].context) {
         TRY(variables_create(module, *ptx));
@@ -137,10 +145,10 @@ static CUresult list_kernels(Module *module)
     }
     PtxModule **ptx = &module->instances[context_current() ? context_current()->device : 0].ptx;
     TRY(parse(image, ptx));
-    for (uint32_t at = 0; at < (*ptx)->function_count; at++)
+    for (uint32_t at = 0; at < (*ptx)->function_count && !reserve_is_short(); at++)
         if ((*ptx)->functions[at]->is_kernel && (*ptx)->functions[at]->is_defined)
             module_add_kernel(module, (*ptx)->functions[at]->name);
-    return CUDA_SUCCESS;
+    return reserve_is_short() ? no_memory_to("list a module's kernels") : CUDA_SUCCESS;
 }
 
 static void free_module(Module *module)

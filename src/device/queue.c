@@ -8,6 +8,7 @@
 #include "base/settings.h"
 #include "device/buffer.h"
 #include "device/history.h"
+#include "device/loss.h"
 #include "device/watch.h"
 #include "report/channel.h"
 
@@ -92,6 +93,29 @@ static bool takes_long(WorkKind kind)
     return kind == WORK_LAUNCH || kind == WORK_COPY || kind == WORK_FILL || kind == WORK_CALLBACK;
 }
 
+// A launch may depend on work that was lost, and the program has had no chance to hear of that.
+static CUresult error_before(const Task *task)
+{
+    const Work *work = &task->work;
+    bool is_concerned =
+        work->kind == WORK_LAUNCH || (work->kind == WORK_CALLBACK && work->callback.with_status);
+    if (task->context->sticky_error || !task->context->has_lost_work || !is_concerned)
+        return task->context->sticky_error;
+    if (work->kind == WORK_LAUNCH)
+        loss_note_launch(work->launch.kernel->name);
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static void leave_error(const Task *task, CUresult error)
+{
+    if (error != CUDA_ERROR_OUT_OF_MEMORY) {
+        task->context->sticky_error = error;
+    } else if (task->work.kind != WORK_CALLBACK) {
+        task->context->has_lost_work = true;
+        loss_note();
+    }
+}
+
 static void run(Task *task)
 {
     Work *work = &task->work;
@@ -104,9 +128,10 @@ static void run(Task *task)
         work->launch.host_is_waiting = host_is_waiting;
         work->launch.other_work_waits = other_work_waits;
     }
+    loss_forgive();
     task->footprint = new_footprint(task);
     running = task;
-    CUresult error = task->context->sticky_error;
+    CUresult error = error_before(task);
     if (takes_long(work->kind))
         device_unlock();
     in_callback = work->kind == WORK_CALLBACK;
@@ -117,7 +142,7 @@ static void run(Task *task)
     if (takes_long(work->kind))
         device_lock();
     if (error != CUDA_SUCCESS)
-        task->context->sticky_error = error;
+        leave_error(task, error);
     running = NULL;
     stuck_since = 0;
 }
@@ -193,12 +218,13 @@ void queue_append(Task *task)
     last = task;
 }
 
+// If there is no memory for an executor, this thread also runs what others submit meanwhile.
 void queue_start(void)
 {
     uint64_t own = submitted;
-    while (first && !running && first->stamp.serial <= own) {
+    while (first && !running) {
         bool may_block = first->work.kind == WORK_LAUNCH || first->work.kind == WORK_CALLBACK;
-        if (may_block && start_executor())
+        if ((may_block || first->stamp.serial > own) && start_executor())
             break;
         run_first();
     }

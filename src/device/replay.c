@@ -5,6 +5,7 @@
 #include <libgen.h>
 #include <string.h>
 
+#include "base/reserve.h"
 #include "base/settings.h"
 #include "device/shrink.h"
 #include "memory/layout.h"
@@ -172,7 +173,8 @@ void replay_file(const char *path, bool shrinks)
     const char *objection = reproducer_load(&reproducer, path);
     if (!objection)
         objection = restore_kernel(&reproducer, &module, &kernel);
-    if (!objection && (!layout() || !restore_memory(&reproducer)))
+    if (!objection &&
+        (!layout() || !restore_memory(&reproducer) || !reserve_start(settings()->jobs)))
         objection = "there is no room for its memory";
     if (objection) {
         report_unsupported("cannot replay %s: %s", path, objection);

@@ -182,7 +182,7 @@ CUresult stream_submit_and_wait(Stream *stream, Work work)
     Context *context = stream->context;
     append(stream, work)->is_awaited = true;
     queue_synchronize(&stream->clock);
-    return context->sticky_error;
+    return context_take_error(context);
 }
 
 // The legacy stream waits for the blocking ones even if it has no work of its own.
@@ -197,7 +197,7 @@ CUresult stream_synchronize(Stream *stream)
     TRY(capture_check_unsafe());
     Context *context = stream->context;
     queue_synchronize(work_of(stream));
-    return context->sticky_error;
+    return context_take_error(context);
 }
 
 CUresult stream_query(Stream *stream)
@@ -205,5 +205,5 @@ CUresult stream_query(Stream *stream)
     TRY(capture_check_wait(stream));
     TRY(capture_check_unsafe());
     Context *context = stream->context;
-    return queue_query(work_of(stream)) ? context->sticky_error : CUDA_ERROR_NOT_READY;
+    return queue_query(work_of(stream)) ? context_take_error(context) : CUDA_ERROR_NOT_READY;
 }

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/reserve.h"
 #include "base/settings.h"
 #include "check/host_mistakes.h"
 
@@ -83,6 +84,23 @@ static void check_defined(const Work *work, const End *from)
                                holes.undefined_bytes);
 }
 
+// Where rows or undefined bytes are scattered, a set of bytes takes a bit for each that they span.
+static uint64_t cost_of(const End *end, Extent extent, bool is_scattered)
+{
+    uint64_t rows = extent.height * extent.depth;
+    if (!end->allocation || (rows == 1 && !is_scattered))
+        return 0;
+    uint64_t span = row_start(end, extent, rows - 1) - row_start(end, extent, 0) + extent.width;
+    return span / 8 * (tracks_definedness(end) + (end->touched != NULL));
+}
+
+static CUresult check_room(const Work *work, uint64_t cost)
+{
+    if (reserve_renew() && reserve_has_room(cost))
+        return CUDA_SUCCESS;
+    return no_memory_to("check %s", work->call);
+}
+
 static void copy_rows(const End *to, const End *from, Extent extent)
 {
     for (uint64_t row = 0; row < extent.height * extent.depth; row++) {
@@ -99,15 +117,19 @@ static void copy_rows(const End *to, const End *from, Extent extent)
     }
 }
 
-void transfer_copy(const Work *work, Footprint *footprint)
+CUresult transfer_copy(const Work *work, Footprint *footprint)
 {
     End to = end_at(work->copy.to, footprint, TOUCH_WRITE);
     End from = end_at(work->copy.from, footprint, TOUCH_READ);
     if (is_gone(&to) || is_gone(&from)) {
         explain_late_transfer(work->call, work->stack,
                               is_gone(&to) ? to.allocation : from.allocation, is_gone(&to));
-        return;
+        return CUDA_SUCCESS;
     }
+    bool is_scattered =
+        tracks_definedness(&to) && tracks_definedness(&from) && !from.allocation->defined.is_full;
+    TRY(check_room(work, cost_of(&to, work->copy.extent, is_scattered) +
+                             cost_of(&from, work->copy.extent, is_scattered)));
     bool reaches_host = !to.allocation || to.allocation->kind == ALLOCATION_PINNED ||
                         to.allocation->kind == ALLOCATION_REGISTERED;
     if (reaches_host && tracks_definedness(&from) && settings()->check_init &&
@@ -116,6 +138,7 @@ void transfer_copy(const Work *work, Footprint *footprint)
     copy_rows(&to, &from, work->copy.extent);
     if (tracks_definedness(&to))
         byte_set_settle(&to.allocation->defined);
+    return CUDA_SUCCESS;
 }
 
 void transfer_plain(Copy copy)
@@ -135,15 +158,16 @@ static void fill_row(uint8_t *bytes, uint64_t width, uint32_t value, unsigned el
         memcpy(bytes + done, bytes, LESSER(done, width - done));
 }
 
-void transfer_fill(const Work *work, Footprint *footprint)
+CUresult transfer_fill(const Work *work, Footprint *footprint)
 {
     const Fill *fill = &work->fill;
     End to = end_at(fill->to, footprint, TOUCH_WRITE);
     if (is_gone(&to))
         explain_late_transfer(work->call, work->stack, to.allocation, true);
     if (!to.allocation || is_gone(&to))
-        return;
+        return CUDA_SUCCESS;
     Extent extent = fill->extent;
+    TRY(check_room(work, cost_of(&to, extent, false)));
     for (uint64_t row = 0; row < extent.height * extent.depth; row++) {
         uint64_t start = row_start(&to, extent, row);
         uint8_t *bytes = touch_row(&to, start, extent.width);
@@ -154,4 +178,5 @@ void transfer_fill(const Work *work, Footprint *footprint)
         byte_set_add(&to.allocation->defined, start, extent.width);
     }
     byte_set_settle(&to.allocation->defined);
+    return CUDA_SUCCESS;
 }

@@ -3,9 +3,9 @@
 
 #include "device/work.h"
 
-// No launch may be running. The footprint may be NULL.
-void transfer_copy(const Work *work, Footprint *footprint);
-void transfer_fill(const Work *work, Footprint *footprint);
+// No launch may be running. The footprint may be NULL. Only a lack of memory makes them fail.
+CUresult transfer_copy(const Work *work, Footprint *footprint);
+CUresult transfer_fill(const Work *work, Footprint *footprint);
 
 // Between places in ordinary host memory.
 void transfer_plain(Copy copy);

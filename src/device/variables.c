@@ -1,10 +1,12 @@
 // Allocates a module's variables and fills in their initializers.
 #include "device/variables.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "device/buffer.h"
 #include "memory/layout.h"
+#include "report/channel.h"
 
 static bool needs_memory(const PtxVariable *variable)
 {
@@ -27,8 +29,12 @@ static CUresult create(PtxVariable *variable)
                           : variable->space == PTX_SPACE_CONST ? ALLOCATION_CONSTANT
                                                                : ALLOCATION_VARIABLE;
     Allocation *allocation = buffer_new(kind, GREATER(variable->size, 1), 0);
-    if (!allocation)
+    if (!allocation) {
+        report_unsupported("there is no room for the variables of a module: `%s` has %" PRIu64
+                           " bytes",
+                           variable->name, variable->size);
         return CUDA_ERROR_OUT_OF_MEMORY;
+    }
     allocation->allocated = (Actor){0}; // the call that happened to load the module says nothing
     allocation->is_variable = true;
     allocation_set_name(allocation, variable->name);

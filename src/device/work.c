@@ -17,6 +17,7 @@ static const CUresult outcome_errors[] = {
     [LAUNCH_TRAPPED] = CUDA_ERROR_LAUNCH_FAILED,
     [LAUNCH_DEADLOCKED] = CUDA_ERROR_LAUNCH_TIMEOUT,
     [LAUNCH_UNSUPPORTED] = CUDA_ERROR_NOT_SUPPORTED,
+    [LAUNCH_OUT_OF_MEMORY] = CUDA_ERROR_OUT_OF_MEMORY,
 };
 
 Work work_new(WorkKind kind)
@@ -89,11 +90,9 @@ CUresult work_run(const Work *work, Footprint *footprint, CUresult error_so_far)
     case WORK_LAUNCH:
         return run_launch(work, footprint);
     case WORK_COPY:
-        transfer_copy(work, footprint);
-        break;
+        return transfer_copy(work, footprint);
     case WORK_FILL:
-        transfer_fill(work, footprint);
-        break;
+        return transfer_fill(work, footprint);
     case WORK_CALLBACK:
         if (callback->function)
             callback->function(callback->argument);

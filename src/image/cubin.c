@@ -2,6 +2,7 @@
 // file's size beforehand, and here only the headers tell it.
 #include <elf.h>
 
+#include "base/reserve.h"
 #include "image/captured.h"
 #include "image/line_table.h"
 
@@ -96,7 +97,8 @@ static bool add_captured_ptx(ImageReader *reader, Bytes cubin)
     char *units = captured_find(cubin.start, cubin.size, &size);
     if (!units)
         return false;
-    for (size_t at = 0, length; at < size; at += length + 1) {
+    for (size_t at = 0, length; at < size && reserve_has_room(strlen(units + at));
+         at += length + 1) {
         length = strlen(units + at);
         LIST_ADD(&reader->units,
                  (ImageUnit){arena_string(&reader->image.arena, units + at, length), length});
@@ -148,6 +150,8 @@ static bool read_header(ImageReader *reader, Cubin *cubin)
                          (size_t)header->e_shoff);
 }
 
+enum { RESTORING_COST = 8 }; // bytes of tables and text for each of the cubin's, at most
+
 bool image_read_cubin(ImageReader *reader, Bytes bytes, size_t *size)
 {
     Cubin cubin = {.bytes = bytes};
@@ -171,7 +175,8 @@ bool image_read_cubin(ImageReader *reader, Bytes bytes, size_t *size)
         if (section.sh_type == SHT_SYMTAB)
             add_symbols(reader, &cubin, section);
     }
-    if (!add_captured_ptx(reader, (Bytes){bytes.start, *size}))
+    if (!add_captured_ptx(reader, (Bytes){bytes.start, *size}) &&
+        reserve_has_room(*size * RESTORING_COST))
         add_own_ptx(reader, &cubin);
-    return true;
+    return !reserve_is_short() || image_too_large(reader, "the cubin's PTX");
 }

@@ -1,7 +1,9 @@
 // Fatbins: a header, then entries of PTX or machine code for several architectures.
 #include <lz4.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
+#include "base/reserve.h"
 #include "image/reader.h"
 
 enum { FATBIN_HEADER_SIZE = 16, ENTRY_HEADER_SIZE = 64 };
@@ -38,9 +40,12 @@ static bool decompress(const Entry *entry, char *target)
 {
     const char *source = (const char *)entry->payload.start;
     size_t size = entry->unpacked_size;
-    if (entry->flags & PACKED_ZSTD)
-        return ZSTD_decompress(target, size, source, entry->packed_size) == size;
-    return LZ4_decompress_safe(source, target, (int)entry->packed_size, (int)size) == (int)size;
+    if (!(entry->flags & PACKED_ZSTD))
+        return LZ4_decompress_safe(source, target, (int)entry->packed_size, (int)size) == (int)size;
+    size_t result = ZSTD_decompress(target, size, source, entry->packed_size);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+        reserve_note_shortage();
+    return result == size;
 }
 
 static bool use_contents(ImageReader *reader, const Entry *entry, Bytes contents)
@@ -50,6 +55,8 @@ static bool use_contents(ImageReader *reader, const Entry *entry, Bytes contents
         return image_read_cubin(reader, contents, &size);
     const char *text = (const char *)contents.start;
     size = strnlen(text, contents.size);
+    if (!reserve_has_room(size))
+        return image_too_large(reader, "the PTX");
     LIST_ADD(&reader->units, (ImageUnit){arena_string(&reader->image.arena, text, size), size});
     return true;
 }
@@ -63,7 +70,7 @@ static bool use_entry(ImageReader *reader, const Entry *entry)
                              entry->offset);
     // The image chooses this size, so it may be more than the machine has.
     bool is_bounded = entry->unpacked_size <= MOST_UNPACKED_BYTES - reader->unpacked;
-    char *unpacked = is_bounded ? malloc(entry->unpacked_size + 1) : NULL;
+    char *unpacked = is_bounded ? try_allocate(entry->unpacked_size + 1) : NULL;
     if (!unpacked)
         return image_too_large(reader, "what the fatbin unpacks to");
     reader->unpacked += entry->unpacked_size;

@@ -2,6 +2,7 @@
 #include <elf.h>
 #include <stdio.h>
 
+#include "base/reserve.h"
 #include "image/reader.h"
 
 #define FATBIN_MAGIC "\x50\xed\x55\xba"
@@ -84,7 +85,7 @@ static bool read_text(ImageReader *reader, Bytes bytes)
 {
     const char *text = (const char *)bytes.start;
     size_t size = strnlen(text, LESSER(bytes.size, MOST_UNPACKED_BYTES + 1));
-    if (size > MOST_UNPACKED_BYTES)
+    if (size > MOST_UNPACKED_BYTES || !reserve_has_room(size))
         return image_too_large(reader, "the PTX");
     if (!memmem(text, size, ".version", strlen(".version")))
         return image_damaged(reader,

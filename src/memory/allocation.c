@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/list.h"
+#include "base/reserve.h"
 #include "memory/contents.h"
 #include "memory/restored.h"
 #include "memory/territory.h"
@@ -111,7 +112,7 @@ Allocation *allocation_create(AllocationKind kind, uint64_t size, Actor actor)
         territory = territory_claim(best_tier(kind), allocation_is_host_visible(&made), size,
                                     alignment, &made.address);
     while (territory && restored_near(made.address));
-    if (territory && contents_create(&made))
+    if (territory && reserve_has_room(byte_set_least_cost(size)) && contents_create(&made))
         allocation = add_record(&made, territory);
     else if (territory)
         territory_vacate(territory);

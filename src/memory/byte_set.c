@@ -45,6 +45,11 @@ void byte_set_init(ByteSet *set, uint64_t size, bool full)
         atomic_init(&set->pages[set->settled], FULL);
 }
 
+uint64_t byte_set_least_cost(uint64_t size)
+{
+    return size / PAGE_SPAN * sizeof(BytePage *);
+}
+
 void byte_set_release(ByteSet *set)
 {
     for (uint64_t offset = 0; set->pages && offset < set->size; offset += PAGE_SPAN)

@@ -16,6 +16,9 @@ typedef struct {
 void byte_set_init(ByteSet *set, uint64_t size, bool full);
 void byte_set_release(ByteSet *set);
 
+// The memory that a set of this size takes while it is empty or full.
+uint64_t byte_set_least_cost(uint64_t size);
+
 // Ranges lie within the size.
 void byte_set_add(ByteSet *set, uint64_t offset, uint64_t length);
 void byte_set_remove(ByteSet *set, uint64_t offset, uint64_t length);

@@ -1,6 +1,7 @@
 // Parses a function's body: scopes, declarations and labels.
 #include <stdio.h>
 
+#include "base/reserve.h"
 #include "ptx/parser.h"
 
 static Binding *bind_local(Parser *parser, Name name, Binding meaning)
@@ -232,6 +233,7 @@ static void directive(Parser *parser)
 
 static void statement(Parser *parser)
 {
+    ptx_require_room(parser, 0);
     if (parser->token.kind == TOKEN_DOTTED)
         directive(parser);
     else if (looking_at(parser, "{"))
@@ -298,6 +300,9 @@ static bool draft_body(Parser *parser, PtxFunction *function)
         PtxInstruction last = implied(&brace, PTX_RET);
         ptx_emit_return(parser, &last);
     }
+    const Draft *draft = &parser->draft;
+    ptx_require_room(parser, draft->instructions.count * sizeof(PtxInstruction) +
+                                 draft->registers.count * sizeof(PtxRegister));
     return true;
 }
 
@@ -342,11 +347,13 @@ bool ptx_parse_body(PtxFunction *function, PtxError *error)
         parser->error = error;
         parser->nesting = 0;
         parser->draft.function = function;
-        if (draft_body(parser, function))
+        bool is_drafted = draft_body(parser, function);
+        if (is_drafted)
             keep_draft(parser, function);
-        else
-            body->error = arena_copy(parser->arena, error, sizeof *error);
         release_draft(&parser->draft);
+        if (!is_drafted && reserve_is_short())
+            return false; // another attempt may succeed
+        body->error = is_drafted ? NULL : arena_copy(parser->arena, error, sizeof *error);
         body->is_parsed = true;
     }
     if (body->error)

@@ -202,8 +202,11 @@ static void element(const Initializer *initializer, uint64_t offset, uint64_t si
     }
     if (is_masked)
         ptx_expect(parser, ")");
-    while (parser->initial.count < offset + size)
+    while (parser->initial.count < offset + size) {
+        if (parser->initial.count % 1024 == 0)
+            ptx_require_room(parser, 0);
         LIST_ADD(&parser->initial, 0);
+    }
     memcpy(parser->initial.items + offset, &value, LESSER(size, sizeof value));
 }
 
@@ -241,6 +244,8 @@ void ptx_initializer(Parser *parser, const Declaration *declaration, PtxVariable
     parser->initial.count = parser->relocations.count = 0;
     uint64_t end = element_or_row(&(Initializer){parser, declaration, neighbors}, 0, 0);
     variable->size = GREATER(variable->size, end);
+    ptx_require_room(parser,
+                     parser->initial.count + parser->relocations.count * sizeof(PtxRelocation));
     variable->initial = KEEP_LIST(parser, &parser->initial);
     variable->initial_size = parser->initial.count;
     variable->relocations = KEEP_LIST(parser, &parser->relocations);

@@ -1,6 +1,7 @@
 // Splits PTX text into tokens (ISA 4), skips blocks quickly, and reports failures.
 #include <stdio.h>
 
+#include "base/reserve.h"
 #include "ptx/parser.h"
 
 static bool is_digit(char c)
@@ -192,6 +193,12 @@ void ptx_fail(Parser *parser, PtxStatus status, const char *format, ...)
     snprintf(parser->error->message, sizeof parser->error->message, "PTX line %u%s%s: %s",
              parser->token.line, unit, function, cause);
     longjmp(parser->failure, 1);
+}
+
+void ptx_require_room(Parser *parser, size_t size)
+{
+    if (!reserve_has_room(size))
+        ptx_fail(parser, PTX_UNSUPPORTED, "there is no memory left");
 }
 
 void ptx_expected(Parser *parser, const char *what)

@@ -167,6 +167,7 @@ bool ptx_skip_block(Token *place, unsigned *depth);
 _Noreturn void ptx_fail(Parser *parser, PtxStatus status, const char *format, ...)
     PRINTF_LIKE(3, 4);
 _Noreturn void ptx_expected(Parser *parser, const char *what);
+void ptx_require_room(Parser *parser, size_t size); // see base/reserve.h
 
 static inline bool looking_at(const Parser *parser, const char *text)
 {

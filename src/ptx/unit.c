@@ -255,6 +255,7 @@ static void read_unit(Parser *parser, PtxText text)
     parser->token = (Token){.line = 1};
     if (text.size > PTX_MOST_TEXT_BYTES)
         ptx_fail(parser, PTX_UNSUPPORTED, "the text is larger than 1 GiB");
+    ptx_require_room(parser, text.size);
     char *copy = parser->unit->text = reallocate(NULL, text.size + 1);
     if (text.size)
         memcpy(copy, text.text, text.size);
@@ -268,8 +269,10 @@ static void read_unit(Parser *parser, PtxText text)
     version_directive(parser);
     ptx_expect(parser, ".target");
     target_directive(parser);
-    while (parser->token.kind != TOKEN_END)
+    while (parser->token.kind != TOKEN_END) {
+        ptx_require_room(parser, 0);
         module_statement(parser);
+    }
     for (size_t at = (size_t)(parser->token.name.text - copy); at < text.size; at++)
         if (copy[at])
             ptx_fail(parser, PTX_MALFORMED, "the text goes on after a NUL byte");

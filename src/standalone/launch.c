@@ -200,8 +200,7 @@ static bool run(Request *request)
     error = launch(request, function, arguments);
     if (error == CUDA_SUCCESS)
         return print_and_free(request);
-    if (error == CUDA_ERROR_OUT_OF_MEMORY)
-        report_unsupported("the device has no room for the variables of %s", request->path);
+
     cuDevicePrimaryCtxReset(0); // the failure has been reported, and the buffers are no leak
     return false;
 }

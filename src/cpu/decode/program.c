@@ -1,4 +1,5 @@
 // Decodes a kernel and everything that it can call.
+#include "base/reserve.h"
 #include "cpu/decode/decoder.h"
 #include "cpu/memory/addresses.h"
 #include "cpu/specials.h"
@@ -70,12 +71,29 @@ static bool frames_fit(const Program *program)
     return true;
 }
 
+// More than decoding takes, since that cannot stop half-way.
+static size_t decoding_cost(const PtxKernel *reach)
+{
+    enum { PER_INSTRUCTION = 1024, PER_OPERAND = 128 };
+    const PtxOperand *leaves[PTX_MOST_LEAVES];
+    size_t cost = 0;
+    for (uint32_t at = 0; at < reach->function_count; at++) {
+        const PtxFunction *function = reach->functions[at];
+        for (uint32_t next = 0; next < function->instruction_count; next++)
+            cost +=
+                PER_INSTRUCTION + PER_OPERAND * ptx_leaves(&function->instructions[next], leaves);
+    }
+    return cost;
+}
+
 Program *program_of(PtxFunction *kernel)
 {
     if (kernel->engine_state)
         return kernel->engine_state;
     PtxError error;
     const PtxKernel *reach = ptx_kernel(kernel, &error);
+    if (!reserve_has_room(reach ? decoding_cost(reach) : 0))
+        return NULL;
     if (!reach) {
         report_unsupported("cannot run `%s`: %s", kernel->name, error.message);
         return NULL;

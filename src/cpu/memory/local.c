@@ -348,7 +348,8 @@ const Op *local_alloca(Registers *registers, const Op *op)
         return control_stop(worker, op, first_lane(registers->active), LAUNCH_ILLEGAL_ADDRESS,
                             "alloca overflows a thread's stack",
                             "allocate less, or use global memory");
-    frame_grow(worker->frame, (uint32_t)(start + size));
+    if (!frame_grow(worker->frame, (uint32_t)(start + size)))
+        return op;
     give_address(registers, op, (uint32_t)start);
     return op + 1;
 }
