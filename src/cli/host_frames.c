@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/names.h"
+#include "render/phrases.h"
 
 #define STUB_PREFIX "__device_stub_"
 
@@ -46,6 +47,21 @@ static const char *kernel_of_stub(Arena *arena, const char *function)
     return stub ? demangle(arena, stub + strlen(STUB_PREFIX)) : NULL;
 }
 
+// That host function, where `launched` is what the stub inside it names. Without debug information
+// the stub may have been inlined and left no frame; then only `kernel` tells. A function of the
+// user's may well have the kernel's name in another scope, so that takes the whole name.
+static bool is_wrapper(Arena *arena, const SourceFrame *frame, const char *launched,
+                       const char *kernel)
+{
+    if (!frame->function || !frame->place.module)
+        return false;
+    if (launched)
+        return strcmp(bare_name(arena, launched), bare_name(arena, frame->function)) == 0;
+    return kernel && !frame->file &&
+           strcmp(replace_template_arguments(arena, kernel, ""),
+                  replace_template_arguments(arena, frame->function, "")) == 0;
+}
+
 SourceFrames host_frames(Symbols *symbols, Arena *arena, const HostStack *stack,
                          const char *libraries, const char *kernel)
 {
@@ -55,18 +71,15 @@ SourceFrames host_frames(Symbols *symbols, Arena *arena, const HostStack *stack,
             symbols_resolve(symbols, arena, *place, &frames);
 
     size_t kept = 0;
+    const char *launched = NULL;
     FOR_EACH_ITEM(frame, &frames) {
-        const char *launched = kernel_of_stub(arena, frame->function);
-        if (launched)
-            kernel = launched;
+        launched = kernel_of_stub(arena, frame->function) ?: launched;
         if (matches_any(generated_functions, frame->function) ||
             matches_any(generated_files, frame->file))
             continue;
-        bool is_wrapper = kernel && frame->function && frame->place.module &&
-                          strcmp(bare_name(arena, kernel), bare_name(arena, frame->function)) == 0;
-        kernel = NULL;
-        if (!is_wrapper)
+        if (!is_wrapper(arena, frame, launched, kernel))
             frames.items[kept++] = *frame;
+        launched = kernel = NULL;
     }
     frames.count = kept;
     return frames;

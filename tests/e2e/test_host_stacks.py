@@ -20,6 +20,10 @@ def test_launch_has_no_generated_frames(warpsan, optimization, lineinfo):
         (finding,) = warpsan(program, style).findings
         (line,) = marked_lines(STYLES, f"// style {style}")
         assert stack_of(finding, "launched") == [("main", line if lineinfo else None)]
+    (finding,) = warpsan(program, 5).findings
+    for role, mark in (("allocated", "allocates"), ("launched", "launches")):
+        (line,) = marked_lines(STYLES, f"// namesake {mark}")
+        assert stack_of(finding, role)[0] == ("Matrix::plain", line if lineinfo else None)
 
 
 def test_host_fault_starts_at_the_faulting_line(warpsan):

@@ -11,6 +11,18 @@ __global__ void hidden(int *data) { *data = 3; }
 }
 template <class Function> __global__ void apply(Function function) { function(); }
 
+// A function of the user's with the name of the kernel that it launches.
+struct Matrix {
+    __attribute__((noinline, noclone)) static int plain()
+    {
+        int *data;
+        cudaMalloc(&data, 1); // namesake allocates
+        void *arguments[] = {&data};
+        cudaLaunchKernel((void *)::plain, 1, 1, arguments); // namesake launches
+        return cudaDeviceSynchronize();
+    }
+};
+
 int main(int, char **arguments)
 {
     int style = atoi(arguments[1]), *data = nullptr;
@@ -20,5 +32,5 @@ int main(int, char **arguments)
     if (style == 2) math::generic<<<1, 1>>>(data); // style 2
     if (style == 3) hidden<<<1, 1>>>(data);        // style 3
     if (style == 4) apply<<<1, 1>>>(store);        // style 4
-    return cudaDeviceSynchronize();
+    return style == 5 ? Matrix::plain() : cudaDeviceSynchronize();
 }
