@@ -1,4 +1,4 @@
-// The one piece of Itanium's mangling that every language's names share: a word after its length.
+// The pieces of mangled names that several layers read.
 #pragma once
 
 #include <stdlib.h>
@@ -11,7 +11,8 @@ typedef struct {
     size_t length;
 } MangledWord;
 
-// Moves `*at` past the word. That is empty if no length stands there, and cut where the name ends.
+// Reads a length and that many characters, and moves `*at` past them. The word is empty if no
+// length stands there, and cut where the name ends.
 static inline MangledWord mangled_word(const char **at)
 {
     char *text = (char *)*at;
@@ -19,4 +20,17 @@ static inline MangledWord mangled_word(const char **at)
     length = strnlen(text, length);
     *at = text + length;
     return (MangledWord){text, length};
+}
+
+// With -rdc, nvcc puts this before a name with internal linkage, and then the file's hash:
+// __nv_static_5_ab_cu__Z4scanPi
+#define STATIC_PREFIX "__nv_static_"
+
+static inline const char *without_static_prefix(const char *name)
+{
+    if (strncmp(name, STATIC_PREFIX, strlen(STATIC_PREFIX)) != 0)
+        return name;
+    const char *at = name + strlen(STATIC_PREFIX);
+    // The underscore after the length is not counted in it.
+    return mangled_word(&at).length && at[0] && at[1] == '_' && at[2] ? at + 2 : name;
 }

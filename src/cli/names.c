@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/mangling.h"
 #include "cli/chapel.h"
 #include "cli/julia.h"
 #include "cli/python.h"
@@ -24,6 +25,7 @@ const char *demangle(Arena *arena, const char *name)
 {
     if (!name || strlen(name) > LONGEST_MANGLED_NAME)
         return name;
+    name = without_static_prefix(name);
     const char *own = julia_function_name(arena, name) ?: chapel_function_name(arena, name);
     own = own ?: python_function_name(arena, name);
     if (own)
@@ -42,12 +44,21 @@ const char *demangle(Arena *arena, const char *name)
     return brief;
 }
 
+// The backquote before it, or NULL.
+static const char *next_mangled(const char *text)
+{
+    for (; (text = strchr(text, '`')); text++)
+        if (strncmp(text + 1, "_Z", 2) == 0 || without_static_prefix(text + 1) != text + 1)
+            return text;
+    return NULL;
+}
+
 const char *demangle_quoted(Arena *arena, const char *text)
 {
     if (!text)
         return NULL;
     const char *done = "";
-    for (const char *open, *close; (open = strstr(text, "`_Z")) && (close = strchr(open + 1, '`'));
+    for (const char *open, *close; (open = next_mangled(text)) && (close = strchr(open + 1, '`'));
          text = close + 1) {
         const char *name = arena_string(arena, open + 1, (size_t)(close - open - 1));
         done = arena_format(arena, "%s%.*s`%s`", done, (int)(open - text), text,

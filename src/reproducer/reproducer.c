@@ -52,7 +52,7 @@ static MangledWord find_own_name(const char *kernel)
 const char *reproducer_file_stem(Arena *arena, const char *kernel)
 {
     enum { LONGEST_STEM = 80 };
-    MangledWord name = find_own_name(kernel);
+    MangledWord name = find_own_name(without_static_prefix(kernel));
     char *stem = arena_string(arena, name.text, LESSER(name.length, LONGEST_STEM));
     for (char *at = stem; *at; at++)
         if (!isascii(*at) || !isalnum(*at))

@@ -25,6 +25,8 @@ static void names_lose_their_parameters(void **state)
         {"julia_set_2", "julia_set_2"},
         {"chpl_gpu_kernel_Stencil_line_12_", "the loop at Stencil.chpl:12"},
         {"_ZN8__main__10differenceB2v1B4cw51E5ArrayIfLi1EE", "difference"},
+        {"__nv_static_25__b59d47b9_4_m_cu_d6c5df32__Z4scanPi", "scan"},
+        {"__nv_static_99_cut", "__nv_static_99_cut"},
         {"_Z99broken", "_Z99broken"},
     };
     Arena arena = {0};
@@ -39,6 +41,7 @@ static void only_quoted_names_are_demangled(void **state)
     Arena arena = {0};
     assert_string_equal(demangle_quoted(&arena, "`_Z1fv` and `x`, _Z1gv, `_Z1hi` `_Z1k"),
                         "`f` and `x`, _Z1gv, `h` `_Z1k");
+    assert_string_equal(demangle_quoted(&arena, "`__nv_static_5_ab_cu_counter`"), "`counter`");
     arena_release(&arena);
 }
 
