@@ -234,7 +234,9 @@ static uint32_t drop_dead(const Shadow *shadow, Record *records, uint32_t count)
 static void move_log(const Shadow *shadow, Line *line, const Record *records, uint32_t count,
                      uint32_t capacity)
 {
-    Record *moved = arena_take(shadow->arena, capacity * sizeof *moved);
+    size_t size = capacity * sizeof(Record);
+    Record *moved = shadow->holder ? allocation_extend_shadow(shadow->holder, size)
+                                   : arena_take(shadow->arena, size);
     memcpy(moved, records, count * sizeof *records);
     line->far.records = moved;
     line->far.count = count;

@@ -13,10 +13,11 @@ enum { LINE_STATE_BYTES = 64, GENERATION_BITS = 28 };
 typedef struct {
     Line *lines;
     uint32_t generation;
-    Scope span;       // the threads that can reach it; only the device's run on several workers
-    Arena *arena;     // for long logs; may be reset when the generation ends
-    Distance crowd;   // once accesses this far apart are logged, more add nothing
-    uint32_t horizon; // accesses of block `owner` before this time can no longer race
+    Scope span;         // the threads that can reach it; only the device's run on several workers
+    Arena *arena;       // for long logs; may be reset when the generation ends
+    Allocation *holder; // unless NULL, it holds them instead
+    Distance crowd;     // once accesses this far apart are logged, more add nothing
+    uint32_t horizon;   // accesses of block `owner` before this time can no longer race
     uint32_t owner;
 } Shadow;
 

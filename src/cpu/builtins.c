@@ -1,70 +1,19 @@
 // The system calls of the PTX ABI: vprintf, malloc, free and __assertfail.
 #include "cpu/builtins.h"
 
-#include "base/reserve.h"
 #include "check/stop.h"
 #include "cpu/control.h"
 #include "cpu/device_runtime.h"
+#include "cpu/heap.h"
 #include "cpu/memory/local.h"
 #include "cpu/print.h"
 #include "cpu/warp.h"
 #include "memory/condition.h"
 #include "report/channel.h"
 
-enum { HEAP_GRAIN = 16 };
-
-static _Atomic uint64_t heap_in_use;
-
-_Atomic uint64_t *cpu_heap_in_use(void)
-{
-    return &heap_in_use;
-}
-
 static uint64_t print(const Reader *caller, const uint64_t *arguments)
 {
     return (uint64_t)print_formatted(caller, arguments[0], arguments[1]);
-}
-
-static Actor actor_of(const Reader *caller)
-{
-    return (Actor){.instruction = caller->call->detail->instruction};
-}
-
-uint64_t builtin_allocate(const Reader *caller, const uint64_t *arguments)
-{
-    uint64_t size = arguments[0], limit = caller->worker->grid->launch->heap_limit;
-    if (size > limit)
-        return 0;
-    uint64_t cost = align_up(size, HEAP_GRAIN);
-    bool fits = atomic_fetch_add(&heap_in_use, cost) + cost <= limit;
-    Allocation *allocation =
-        fits ? allocation_create(ALLOCATION_HEAP, size, actor_of(caller)) : NULL;
-    if (fits && !allocation)
-        reserve_note_shortage(); // a GPU has set the heap aside, so no kernel expects this
-    if (!allocation)
-        atomic_fetch_sub(&heap_in_use, cost);
-    return allocation ? allocation->address : 0;
-}
-
-uint64_t builtin_free(const Reader *caller, const uint64_t *arguments)
-{
-    static pthread_mutex_t freeing = PTHREAD_MUTEX_INITIALIZER;
-    uint64_t address = arguments[0];
-    if (!address)
-        return 0;
-    Allocation *allocation = allocation_near(address);
-    pthread_mutex_lock(&freeing);
-    if (allocation && allocation->kind == ALLOCATION_HEAP && allocation->address == address &&
-        !allocation->is_freed) {
-        atomic_fetch_sub(&heap_in_use, align_up(allocation->size, HEAP_GRAIN));
-        allocation_free(allocation, actor_of(caller));
-    } else {
-        Worker *worker = caller->worker;
-        stop_report_bad_free(&worker->witness, place_of(worker->frame, caller->call),
-                             thread_of(worker->warp, caller->lane), address, allocation);
-    }
-    pthread_mutex_unlock(&freeing);
-    return 0;
 }
 
 static uint64_t fail_assertion(const Reader *caller, const uint64_t *arguments)
@@ -102,8 +51,8 @@ static const struct {
     Builtin *run;
 } builtins[] = {
     {"vprintf", print},
-    {"malloc", builtin_allocate},
-    {"free", builtin_free},
+    {"malloc", heap_allocate},
+    {"free", heap_free},
     {"cudaGraphSetConditional", set_condition},
     {"__assertfail", fail_assertion},
 };

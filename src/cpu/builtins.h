@@ -8,8 +8,6 @@ enum { MOST_ARGUMENTS = 5 };
 // It gets the first 8 bytes of each argument.
 typedef uint64_t Builtin(const Reader *caller, const uint64_t *arguments);
 
-Builtin builtin_allocate, builtin_free;
-
 // For `lanes` of the running strand. A function that is none of them ends the launch as
 // unsupported.
 void builtin_call(Worker *worker, const Op *call, const PtxFunction *function, LaneMask lanes);

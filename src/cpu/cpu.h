@@ -16,7 +16,8 @@ typedef struct {
     bool is_unselected; // it gets memory checks only, and counts as unchecked
     uint32_t multiprocessors;
     uint32_t resident_blocks; // how many of these blocks the presented device holds at once
-    uint64_t heap_limit;      // for malloc in device code
+    Heap *heap;               // for malloc in device code; NULL for none
+    uint64_t heap_limit;
     unsigned most_rounds; // of the scheduler, after which the launch is given up; 0 for no limit
     const HostStack *launched;
     Footprint *footprint; // NULL if nobody needs one
@@ -50,9 +51,6 @@ LaunchOutcome cpu_run(const Launch *launch);
 
 // Writes what kernels have printed to standard output. CUDA does that when the host synchronizes.
 void cpu_flush_output(void);
-
-// How much of the limit for malloc in device code is used up.
-_Atomic uint64_t *cpu_heap_in_use(void);
 
 // Drops what was decoded from a module that is about to be freed.
 void cpu_forget(PtxModule *module);

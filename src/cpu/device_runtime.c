@@ -6,6 +6,7 @@
 #include "check/shape.h"
 #include "cpu/children.h"
 #include "cpu/control.h"
+#include "cpu/heap.h"
 #include "cpu/memory/local.h"
 #include "cpu/warp.h"
 
@@ -165,7 +166,7 @@ static uint64_t fill(const Reader *caller, const uint64_t *arguments)
 
 static uint64_t allocate_memory(const Reader *caller, const uint64_t *arguments)
 {
-    uint64_t address = builtin_allocate(caller, (uint64_t[MOST_ARGUMENTS]){arguments[1]});
+    uint64_t address = heap_allocate(caller, (uint64_t[MOST_ARGUMENTS]){arguments[1]});
     reader_store(caller, arguments[0], address);
     return address ? SUCCESS : fail_with(caller, NO_MEMORY);
 }
@@ -197,7 +198,7 @@ Builtin *device_runtime_find(const char *name)
         {"MemcpyAsync", copy},
         {"MemsetAsync", fill},
         {"Malloc", allocate_memory},
-        {"Free", builtin_free},
+        {"Free", heap_free},
         {"StreamCreateWithFlags", create},
         {"EventCreateWithFlags", create},
         {"StreamDestroy", keep_order},

@@ -8,6 +8,7 @@
 #include "check/caller.h"
 #include "cpu/cluster.h"
 #include "cpu/frame.h"
+#include "cpu/heap.h"
 #include "cpu/pace.h"
 #include "cpu/pool.h"
 #include "cpu/print.h"
@@ -21,6 +22,7 @@
 typedef struct {
     Grid grid;
     Stall stall;
+    Garbage garbage;
     Pace pace;
     Tracer tracer;
     bool is_traced;
@@ -162,6 +164,7 @@ static void work(unsigned index, void *argument)
     fenv_t environment;
     fegetenv(&environment);
     fesetenv(FE_DFL_ENV);
+    heap_join(worker);
     reserve_set_alarm(stop_for_memory, worker);
     if (!reserve_renew())
         stop_for_memory(worker);
@@ -177,13 +180,16 @@ static void work(unsigned index, void *argument)
     map_release(&worker->paths);
     sources_release(&worker->sources);
     witness_leave(&worker->witness);
+    heap_leave(worker);
 }
 
 // What has to wait until no worker runs.
 static void dismiss(Worker *worker)
 {
-    FOR_EACH_ENTRY(entry, &worker->written)
+    FOR_EACH_ENTRY(entry, &worker->written) {
         byte_set_settle(&((Allocation *)entry->value)->defined);
+        allocation_trim_shadow(entry->value);
+    }
     device_time = GREATER(device_time, worker->time);
     worker->grid->instructions += worker->instructions;
     map_release(&worker->written);
@@ -218,7 +224,8 @@ static LaunchOutcome run(const Launch *launch)
                            1U << BLOCK_BITS, MOST_CLUSTER_BLOCKS, launch->kernel->name);
         return LAUNCH_UNSUPPORTED;
     }
-    Running running = {.stall.lock = PTHREAD_MUTEX_INITIALIZER};
+    Running running = {.stall.lock = PTHREAD_MUTEX_INITIALIZER, .garbage = NO_GARBAGE};
+    running.grid.garbage = &running.garbage;
     running.grid.stall = &running.stall;
     running.grid.pace = pace_begin(&running.pace, launch->is_child) ? &running.pace : NULL;
     running.is_traced = trace_begin(&running.tracer, launch);
@@ -230,6 +237,7 @@ static LaunchOutcome run(const Launch *launch)
         if (running.workers[index])
             dismiss(running.workers[index]);
     free(running.workers);
+    LIST_FREE(&running.garbage.workers);
     pace_end(&running.pace);
     if (running.is_traced)
         report_flush_trace();

@@ -4,6 +4,7 @@
 
 #include "base/settings.h"
 #include "cpu/cluster.h"
+#include "cpu/heap.h"
 #include "cpu/pace.h"
 #include "cpu/stall.h"
 #include "cpu/sync/barrier.h"
@@ -258,6 +259,7 @@ void schedule_run(Worker *worker)
             worker_fail(worker, LAUNCH_DEADLOCKED);
         if (UNLIKELY(worker->grid->pace))
             pace_check(worker);
+        heap_pause_if_due(worker->grid);
         Round round = run_round(worker);
         if (round.all_stalled == !stalled_rounds)
             worker->grid->moving_workers += round.all_stalled ? -1 : 1;

@@ -155,6 +155,7 @@ typedef struct {
     Inquiry inquiry;
     LaunchOrder order;
     struct Stall *stall;
+    struct Garbage *garbage;
     uint64_t instructions; // with --count-instructions, at the end
     struct Pace *pace;     // NULL if nobody watches the time
 
@@ -189,8 +190,8 @@ typedef struct Worker {
     uint32_t next_claimed, end_claimed; // clusters that are this worker's to start
     Frame **free_frames;                // by code
     Map paths;                          // what places_enter has answered
-    Map written;                        // allocations that were not all defined
-    Arena log_arena;                    // for global memory's race logs, which others read too
+    Map written;     // allocations that were not all defined, and heap blocks with logs
+    Arena log_arena; // for global memory's race logs, which others read too
     Witness witness;
     Sources sources;
 

@@ -33,7 +33,9 @@ static void adopt(Allocation *allocation, unsigned flags)
 
 Allocation *buffer_new(AllocationKind kind, uint64_t size, unsigned flags)
 {
-    if (size > DEVICE_MEMORY - device_bytes[context_current()->device])
+    // Pinned memory is the host's, and managed memory may be, so a full device refuses neither.
+    bool is_on_device = kind != ALLOCATION_PINNED && kind != ALLOCATION_MANAGED;
+    if (size > DEVICE_MEMORY - (is_on_device ? device_bytes[context_current()->device] : 0))
         return NULL;
     Allocation *allocation = allocation_create(kind, size, (Actor){.host = caller_stack()});
     if (allocation)
@@ -247,6 +249,8 @@ CUresult buffer_free_in_stream(uint64_t address, Stream *stream)
 static void free_if_in(Allocation *allocation, void *context)
 {
     Owner *owner = allocation->owner;
+    if (allocation->heap == &((Context *)context)->heap)
+        buffer_finish_free(allocation, caller_stack());
     if (!owner || owner->context != context || allocation->is_variable)
         return;
     if (!allocation->released)
@@ -258,6 +262,7 @@ static void free_if_in(Allocation *allocation, void *context)
 void buffers_free(Context *context)
 {
     allocation_visit(free_if_in, context);
+    context->heap.in_use = 0;
 }
 
 Allocation *buffer_at(uint64_t address)

@@ -9,6 +9,7 @@ typedef struct AllocationOwner {
     Context *context;
     unsigned flags;
     Handle pool;
+    bool syncs_operations;     // copies and fills without a stream return only when they are over
     bool belongs_to_graph;     // every launch of the graph allocates it anew, at one address
     bool is_launched;          // then: a launch has allocated it, and no free has been submitted
     struct PageAdvice *advice; // on managed memory, or NULL

@@ -4,6 +4,7 @@
 #include "device/handle.h"
 #include "device/model.h"
 #include "device/order.h"
+#include "memory/allocation.h"
 
 typedef struct Context {
     Handle handle;
@@ -15,6 +16,7 @@ typedef struct Context {
     CUresult sticky_error;
     bool has_lost_work; // for lack of memory; launches are skipped until a wait has returned that
     size_t limits[CU_LIMIT_MAX];
+    Heap heap;
     int cache_preference;
     uint32_t peers; // a bit for each device whose memory it may use
     Handle legacy_stream;
@@ -29,6 +31,9 @@ bool device_exists(int device);
 // A context's memory is never freed, so work and allocations may point to it.
 Context *context_new(int device, unsigned flags);
 Context *context_primary(int device);
+
+// A mistake inside a host function, which would wait for itself.
+CUresult context_check_not_in_callback(void);
 
 // Waits for its work and destroys all that it holds. A primary context can be used again.
 CUresult context_destroy(Context *context);

@@ -149,6 +149,7 @@ static CUresult configure(Launch *launch, const LaunchRequest *request)
     launch->block = request->block;
     launch->dynamic_shared_size = (uint32_t)request->dynamic_shared_size;
     launch->is_cooperative = request->is_cooperative;
+    launch->heap = &context_current()->heap;
     launch->heap_limit = context_current()->limits[CU_LIMIT_MALLOC_HEAP_SIZE];
     launch->multiprocessors = LIMIT(MULTIPROCESSOR_COUNT);
     uint64_t shared_size = reach->static_shared_size + request->dynamic_shared_size;

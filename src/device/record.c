@@ -61,7 +61,7 @@ LaunchOutcome run_and_record(Launch *launch)
                                    .multiprocessors = launch->multiprocessors,
                                    .resident_blocks = launch->resident_blocks,
                                    .heap_limit = launch->heap_limit,
-                                   .heap_in_use = *cpu_heap_in_use()};
+                                   .heap_in_use = launch->heap->in_use};
     dump_ptx(launch->kernel);
     snapshot = launch->is_unselected
                    ? NULL

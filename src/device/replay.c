@@ -14,6 +14,8 @@
 
 enum { MOST_SHARED_BYTES = 227 << 10 };
 
+static Heap heap;
+
 static void restore_chunk(Allocation *allocation, const Chunk *chunk)
 {
     if (chunk->bytes.size)
@@ -34,6 +36,7 @@ static bool restore_object(const SavedObject *object)
                                                 object->reach_start, object->reach_end);
     if (!allocation)
         return false;
+    allocation->heap = object->kind == ALLOCATION_HEAP ? &heap : NULL;
     if (object->name)
         allocation_set_name(allocation, object->name);
     FOR_EACH_ITEM(chunk, &object->chunks)
@@ -65,7 +68,7 @@ static bool restore_memory(Reproducer *reproducer)
         if (!restore_object(object))
             return false;
     describe_assume_host(&reproducer->host_ranges);
-    *cpu_heap_in_use() = reproducer->configuration.heap_in_use;
+    heap.in_use = reproducer->configuration.heap_in_use;
     return true;
 }
 
@@ -133,6 +136,7 @@ static Launch launch_of(Reproducer *reproducer, PtxFunction *kernel)
                     .is_cooperative = saved->is_cooperative,
                     .multiprocessors = saved->multiprocessors,
                     .resident_blocks = saved->resident_blocks,
+                    .heap = &heap,
                     .heap_limit = saved->heap_limit,
                     .host_is_waiting = host_is_waiting};
 }

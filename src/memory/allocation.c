@@ -166,6 +166,27 @@ void allocation_set_name(Allocation *allocation, const char *name)
     allocation->name = memcpy(allocate(size), name, size);
 }
 
+typedef struct ShadowPiece {
+    struct ShadowPiece *next;
+    char bytes[];
+} ShadowPiece;
+
+void *allocation_extend_shadow(Allocation *allocation, size_t size)
+{
+    ShadowPiece *piece = reallocate(NULL, sizeof *piece + size);
+    piece->next = atomic_exchange(&allocation->shadow_pieces, piece);
+    return piece->bytes;
+}
+
+void allocation_trim_shadow(Allocation *allocation)
+{
+    for (ShadowPiece *piece = atomic_exchange(&allocation->shadow_pieces, NULL), *next; piece;
+         piece = next) {
+        next = piece->next;
+        free(piece);
+    }
+}
+
 void allocation_free(Allocation *allocation, Actor actor)
 {
     pthread_mutex_lock(&lock);
@@ -182,23 +203,38 @@ void allocation_free(Allocation *allocation, Actor actor)
     pthread_mutex_unlock(&lock);
 }
 
+static void collect(Record *record)
+{
+    Allocation *allocation = &record->allocation;
+    contents_release(allocation);
+    byte_set_release(&allocation->defined);
+    sparse_free(allocation->shadow, allocation->shadow_size);
+    allocation->shadow = NULL;
+    allocation_trim_shadow(allocation);
+    if (record->territory)
+        territory_vacate(record->territory);
+    chain_remove(&freed, record);
+    chain_append(&remembered, record);
+}
+
 void allocation_collect(void)
 {
     if (!has_freed)
         return;
     pthread_mutex_lock(&lock);
     has_freed = false;
-    while (freed.first) {
-        Record *record = freed.first;
-        Allocation *allocation = &record->allocation;
-        contents_release(allocation);
-        byte_set_release(&allocation->defined);
-        sparse_free(allocation->shadow, allocation->shadow_size);
-        allocation->shadow = NULL;
-        if (record->territory)
-            territory_vacate(record->territory);
-        chain_remove(&freed, record);
-        chain_append(&remembered, record);
+    while (freed.first)
+        collect(freed.first);
+    pthread_mutex_unlock(&lock);
+}
+
+void allocation_collect_heap(void)
+{
+    pthread_mutex_lock(&lock);
+    for (Record *record = freed.first, *next; record; record = next) {
+        next = record->next;
+        if (record->allocation.kind == ALLOCATION_HEAP)
+            collect(record);
     }
     pthread_mutex_unlock(&lock);
 }

@@ -22,6 +22,11 @@ typedef struct {
     const PtxInstruction *instruction;
 } Actor;
 
+// What device code allocates from.
+typedef struct {
+    _Atomic uint64_t in_use; // bytes
+} Heap;
+
 typedef struct Allocation {
     uint64_t address, size; // aligned to 256 bytes at least, unless registered or on the heap
     uint8_t *bytes;         // the contents, aligned like `address` to 16 bytes, and never protected
@@ -39,7 +44,9 @@ typedef struct Allocation {
     // State of the race check, which maps it on first use. It is unmapped with the contents.
     _Atomic(void *) shadow;
     size_t shadow_size;
+    _Atomic(struct ShadowPiece *) shadow_pieces;
 
+    Heap *_Atomic heap;            // that a block counts against, or NULL
     struct AllocationOwner *owner; // the device layer's
 } Allocation;
 
@@ -65,12 +72,19 @@ void allocation_will_fill(const Allocation *allocation, uint64_t offset, uint64_
 // Zeroes a very large range by giving its pages back. False, with nothing done, for any other.
 bool allocation_clear_lazily(const Allocation *allocation, uint64_t offset, uint64_t length);
 
+// More state for the race check, not zeroed. It goes with the contents, or when it is trimmed.
+void *allocation_extend_shadow(Allocation *allocation, size_t size);
+void allocation_trim_shadow(Allocation *allocation);
+
 // Marks it freed. The contents stay readable until allocation_collect, and the record stays until
 // tens of thousands of later ones have been freed. Its memory is never returned to the system.
 void allocation_free(Allocation *allocation, Actor actor);
 
 // Releases the contents of what was freed. No launch may be running.
 void allocation_collect(void);
+
+// The same for heap blocks alone, during a launch whose workers all pause.
+void allocation_collect_heap(void);
 
 // The allocation, live or freed, whose territory holds `address`; NULL if there is none. It takes
 // no lock for addresses in the region of layout.h.

@@ -96,6 +96,20 @@ void footprint_attribute(Footprint *footprint, Allocation *allocation, TouchKind
     pthread_mutex_unlock(&footprint->lock);
 }
 
+void footprint_forget_freed_blocks(Footprint *footprint)
+{
+    if (!footprint)
+        return;
+    size_t kept = 0;
+    FOR_EACH_ITEM(touch, &footprint->touches) {
+        if ((*touch)->allocation->kind == ALLOCATION_HEAP && (*touch)->allocation->is_freed)
+            free_touch(map_remove(&footprint->by_serial, (*touch)->serial));
+        else
+            footprint->touches.items[kept++] = *touch;
+    }
+    footprint->touches.count = kept;
+}
+
 static void settle(Touch *touch, TouchKind kind)
 {
     enum { MOST_RUNS = 8 }; // looking further would cost more than tight bounds save

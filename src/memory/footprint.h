@@ -61,6 +61,9 @@ static inline bool touch_is_atomic(TouchKind kind)
 Footprint *footprint_new(bool wants_all);
 void footprint_free(Footprint *footprint);
 
+// Drops the heap blocks that have been freed. The footprint may be NULL.
+void footprint_forget_freed_blocks(Footprint *footprint);
+
 // Makes the sets small once the work is over.
 void footprint_settle(Footprint *footprint);
 

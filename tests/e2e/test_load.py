@@ -1,5 +1,6 @@
 """Many host threads, and long runs."""
 
+import pytest
 from harness import PROGRAMS, compile_cuda
 
 LOAD = PROGRAMS / "load.cu"
@@ -30,3 +31,18 @@ def test_memory_stays_flat(warpsan):
 def test_the_measure_sees_a_leak(warpsan):
     size, _ = growth(warpsan("--jobs=2", compile_cuda(LOAD), "leak", 1000, 20_000))
     assert size > ROUNDS * MOST_BYTES_A_ROUND
+
+
+@pytest.mark.parametrize(("size", "blocks"), [(64, 100_000), (32768, 40_000)])
+def test_memory_stays_flat_while_one_kernel_frees_many_heaps(warpsan, size, blocks):
+    run = warpsan("--jobs=3", compile_cuda(LOAD), "heap", size, 25_000, blocks)
+    run.assert_clean()
+    before, after = map(int, run.stdout.split())
+    assert after - before < 16 << 20
+
+
+@pytest.mark.parametrize(("earlier", "later"), [(0, 0), (20_000, 10_000)])
+def test_use_of_a_recently_freed_block(warpsan, earlier, later):
+    run = warpsan(compile_cuda(LOAD), "stale", earlier, later)
+    assert run.kinds == ["use-after-free"], run.stderr
+    assert "48-byte" in run.words

@@ -15,6 +15,7 @@
 
 enum { BUFFER_BYTES = 16 << 10, LARGEST_VARIABLE = 1 << 20, MOST_PARAMETER_BYTES = 4096 };
 
+static Heap heap;
 static uint64_t choices;
 
 static unsigned choose(unsigned count)
@@ -143,6 +144,7 @@ static void run(PtxFunction *kernel)
                       .is_cooperative = choose(2),
                       .multiprocessors = 2,
                       .resident_blocks = 4,
+                      .heap = &heap,
                       .heap_limit = 1 << 16,
                       .most_rounds = 24});
     free(arguments);
@@ -193,7 +195,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     settings()->keep_going = choose(2);
     settings()->strict = choose(2);
     settings()->seed = choose(2) ? choices : 0;
-    *cpu_heap_in_use() = 0;
+    heap.in_use = 0;
     bool is_loaded = layout() && load_variables(module);
     for (uint32_t at = 0; is_loaded && at < module->function_count; at++)
         if (module->functions[at]->is_kernel && module->functions[at]->is_defined)

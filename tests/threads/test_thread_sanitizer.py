@@ -34,6 +34,10 @@ def test_sixteen_host_threads(watched, seed):
     assert_passes(watched(f"--seed={seed}", "--leaks", program, "threads", "100"))
 
 
+def test_workers_that_pause_to_give_back_heap_blocks(watched):
+    assert_passes(watched(compile_cuda(PROGRAMS / "load.cu"), "heap", "8192", "8000"))
+
+
 @pytest.mark.parametrize("case", RACE_FREE, ids=lambda case: case.name)
 def test_correct_program(watched, case):
     assert_passes(watched(case.build()))

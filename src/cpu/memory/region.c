@@ -143,11 +143,15 @@ static bool may_be_written(const Grid *grid, const Allocation *allocation)
 static void fill_shadow(Worker *worker, Region *region, Allocation *allocation)
 {
     const Grid *grid = worker->grid;
+    bool is_on_heap = allocation->kind == ALLOCATION_HEAP; // so it may go before the launch ends
+    if (is_on_heap)
+        map_put(&worker->written, (uintptr_t)allocation, allocation);
     region->global_shadow =
         (Shadow){.lines = race_lines_of(allocation),
                  .generation = grid->generation,
                  .span = SCOPE_DEVICE,
                  .arena = &worker->log_arena,
+                 .holder = is_on_heap ? allocation : NULL,
                  .crowd = grid->program->synchronizes ? NEVER_APART : OTHER_BLOCK};
     region->shadow_offset = allocation->address % LINE_BYTES;
     if (region->global_shadow.lines)

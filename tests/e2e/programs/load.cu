@@ -1,4 +1,5 @@
-// Correct programs that keep warpsan busy: many host threads, and long runs.
+// Programs that keep warpsan busy: many host threads, and long runs.
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -123,6 +124,51 @@ static void churn(int rounds, bool leaks) {
   CUDA_OK(cudaDeviceSynchronize());
 }
 
+// Each block is written word by word, which makes its race log long.
+__global__ void recycle(int rounds, size_t size, int *failures) {
+  for (int round = 0; round < rounds; round++) {
+    volatile int *block = (int *)malloc(size);
+    if (!block) {
+      atomicAdd(failures, 1);
+      return;
+    }
+    for (int at = 0; at < 8; at++) block[at] = round + at;
+    if (block[7] != round + 7) atomicAdd(failures, 1);
+    free((void *)block);
+  }
+}
+
+// One load reads the block before it is freed, and again `later` frees after that.
+__global__ void read_again(int earlier, int later, int *sum) {
+  for (int round = 0; round < earlier; round++) free(malloc(64));
+  volatile int *block = (int *)malloc(48);
+  *block = 1;
+#pragma unroll 1
+  for (int round = 0; round < 2; round++) {
+    *sum += *block;
+    if (round == 0) free((void *)block);
+    for (int other = 0; other < later; other++) free(malloc(64));
+  }
+}
+
+static void use_heap(int rounds, size_t size) {
+  static cudaStream_t stream; // so that the launch's footprint is kept too
+  int *failures, count;
+  if (!stream) CUDA_OK(cudaStreamCreate(&stream));
+  CUDA_OK(cudaMalloc(&failures, sizeof count));
+  CUDA_OK(cudaMemset(failures, 0, sizeof count));
+  recycle<<<4, 32, 0, stream>>>(rounds / 128, size, failures);
+  CUDA_OK(cudaMemcpy(&count, failures, sizeof count, cudaMemcpyDeviceToHost));
+  EXPECT(count == 0);
+  CUDA_OK(cudaFree(failures));
+}
+
+static void print_peak() {
+  rusage use;
+  getrusage(RUSAGE_SELF, &use);
+  printf("%ld\n", use.ru_maxrss << 10);
+}
+
 static void print_use() {
   long mapped, resident, mappings = 0;
   FILE *file = fopen("/proc/self/statm", "r");
@@ -134,7 +180,21 @@ static void print_use() {
 }
 
 // load threads ROUNDS, or load churn|leak ROUNDS...: prints the bytes and mappings after each.
+// load heap SIZE BLOCKS...: prints the most bytes so far after each. load stale EARLIER LATER.
 int main(int count, char **words) {
+  if (strcmp(words[1], "heap") == 0) {
+    for (int at = 3; at < count; at++) {
+      use_heap(atoi(words[at]), atoi(words[2]));
+      print_peak();
+    }
+    return 0;
+  }
+  if (strcmp(words[1], "stale") == 0) {
+    int *sum;
+    CUDA_OK(cudaMallocManaged(&sum, sizeof *sum));
+    read_again<<<1, 1>>>(atoi(words[2]), atoi(words[3]), sum);
+    return cudaDeviceSynchronize();
+  }
   if (strcmp(words[1], "threads") == 0) {
     many_threads(atoi(words[2]));
     return 0;
