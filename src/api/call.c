@@ -159,10 +159,7 @@ static CUresult meet_needs(Needs needs)
     TRY(device_initialize());
     if (needs == NEEDS_INITIALIZATION)
         return CUDA_SUCCESS;
-    if (queue_in_callback())
-        return mistake(CUDA_ERROR_NOT_PERMITTED,
-                       "let the function signal another thread, and make the call there",
-                       "%s is called from a stream's host function", caller()->name);
+    TRY(context_check_not_in_callback());
     if (needs == NEEDS_CONTEXT || caller()->runtime)
         return context_require();
     return context_current() ? context_current()->sticky_error : CUDA_SUCCESS;

@@ -86,9 +86,7 @@ static CUresult update_frontier(Stream *stream, const Handle *handles, size_t co
         stream->frontier.count = 0;
     Nodes added = {0};
     CUresult error = nodes_resolve(&added, stream->capture->graph, handles, count);
-    FOR_EACH_ITEM(node, &added)
-        if (!nodes_contain(&stream->frontier, *node))
-            LIST_ADD(&stream->frontier, *node);
+    nodes_add_all(&stream->frontier, &added);
     LIST_FREE(&added);
     return error;
 }

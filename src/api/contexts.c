@@ -52,6 +52,8 @@ static CUresult release_primary(int device)
     if (!context->references)
         return mistake(CUDA_ERROR_INVALID_CONTEXT, "release it once for each time it is retained",
                        "%s is called more often than the context was retained", caller()->name);
+    if (context->references == 1)
+        TRY(context_check_not_in_callback());
     return --context->references ? CUDA_SUCCESS : context_destroy(context);
 }
 

@@ -62,6 +62,14 @@ static CUresult get_sizes(size_t *available, size_t *total)
     return CUDA_SUCCESS;
 }
 
+static CUresult create_physical(Handle *handle, size_t size, const CUmemAllocationProp *properties)
+{
+    if (properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
+        return unsupported_with("memory on the host");
+    TRY(check_device(properties->location.id));
+    return mapping_create(handle, size, properties);
+}
+
 static CUresult get_granularity(size_t *granularity)
 {
     *granularity = MAPPING_GRANULARITY;
@@ -88,7 +96,7 @@ const Call memory_calls[] = {
     CALL("cuMemGetAllocationGranularity", "oo", get_granularity, NEEDS_HEALTH),
     CALL("cuMemAddressReserve", "o", mapping_reserve, NEEDS_HEALTH),
     CALL("cuMemAddressFree", "", mapping_unreserve, NEEDS_HEALTH),
-    CALL("cuMemCreate", "o.o", mapping_create, NEEDS_HEALTH),
+    CALL("cuMemCreate", "o.o", create_physical, NEEDS_HEALTH),
     CALL("cuMemRelease", "", mapping_release, NEEDS_HEALTH),
     CALL("cuMemGetAllocationPropertiesFromHandle", "o", mapping_get_properties, NEEDS_HEALTH),
     CALL("cuMemMap", "", mapping_map, NEEDS_HEALTH),

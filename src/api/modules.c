@@ -1,5 +1,4 @@
 // Calls that load and link device code, and those by which a program registers its own.
-
 #include "api/call.h"
 #include "device/linker.h"
 #include "device/registry.h"
@@ -59,6 +58,14 @@ static CUresult get_variable(uint64_t *address, size_t *size, Module *module, co
     if (size)
         *size = variable->size;
     return CUDA_SUCCESS;
+}
+
+static CUresult get_managed(uint64_t *address, size_t *size, Module *module, const char *name)
+{
+    Allocation *variable;
+    TRY(module_find_variable(module, name, &variable));
+    return variable->kind == ALLOCATION_MANAGED ? get_variable(address, size, module, name)
+                                                : CUDA_ERROR_NOT_FOUND;
 }
 
 static CUresult count_kernels(unsigned *count, const Module *module)
@@ -150,9 +157,8 @@ const Call module_calls[] = {
     CALL("cuModuleUnload cuLibraryUnload cudaLibraryUnload", "m", module_unload, NEEDS_HEALTH),
     CALL("cuModuleGetFunction cuLibraryGetKernel cudaLibraryGetKernel", "omo", module_find_kernel,
          NEEDS_HEALTH),
-    CALL("cuModuleGetGlobal_v2 cuLibraryGetGlobal cuLibraryGetManaged cudaLibraryGetGlobal "
-         "cudaLibraryGetManaged",
-         "..mo", get_variable),
+    CALL("cuModuleGetGlobal_v2 cuLibraryGetGlobal cudaLibraryGetGlobal", "..mo", get_variable),
+    CALL("cuLibraryGetManaged cudaLibraryGetManaged", "..mo", get_managed),
     CALL("cuModuleGetFunctionCount cuLibraryGetKernelCount cudaLibraryGetKernelCount", "om",
          count_kernels, NEEDS_HEALTH),
     CALL("cuModuleEnumerateFunctions cuLibraryEnumerateKernels cudaLibraryEnumerateKernels", "o.m",

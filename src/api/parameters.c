@@ -103,9 +103,8 @@ static CUresult read_runtime_side(Side *side, size_t *unit, cudaArray_t array,
     return CUDA_SUCCESS;
 }
 
-CUresult request_runtime_3d(CopyRequest *request, const struct cudaMemcpy3DParms *parameters)
+CUresult request_runtime_3d(CopyRequest *request, const struct cudaMemcpy3DParms *given)
 {
-    const struct cudaMemcpy3DParms *given = parameters;
     Side to, from;
     size_t unit = 1;
     TRY(direction_of(&request->direction, given->kind));
@@ -139,9 +138,8 @@ static CUresult read_driver_side(Side *side, Residence *residence, CUmemorytype 
     return CUDA_SUCCESS;
 }
 
-CUresult request_driver_3d(CopyRequest *request, const CUDA_MEMCPY3D *parameters)
+CUresult request_driver_3d(CopyRequest *request, const CUDA_MEMCPY3D *given)
 {
-    const CUDA_MEMCPY3D *given = parameters;
     Side to = {.memory = {.pitch = given->dstPitch, .ysize = given->dstHeight},
                .corner = {given->dstXInBytes, given->dstY, given->dstZ}};
     Side from = {.memory = {.pitch = given->srcPitch, .ysize = given->srcHeight},

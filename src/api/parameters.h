@@ -27,5 +27,5 @@ typedef struct {
 
 CUresult request_rows(CopyRequest *request, Rows to, Rows from, size_t width, size_t height,
                       enum cudaMemcpyKind kind);
-CUresult request_runtime_3d(CopyRequest *request, const struct cudaMemcpy3DParms *parameters);
-CUresult request_driver_3d(CopyRequest *request, const CUDA_MEMCPY3D *parameters);
+CUresult request_runtime_3d(CopyRequest *request, const struct cudaMemcpy3DParms *given);
+CUresult request_driver_3d(CopyRequest *request, const CUDA_MEMCPY3D *given);

@@ -4,6 +4,7 @@
 #include "api/call.h"
 #include "device/buffer.h"
 #include "device/registry.h"
+#include "report/channel.h"
 
 // Not a block of the device's heap, which the host knows nothing of.
 static const Allocation *known_at(uint64_t address)
@@ -72,6 +73,8 @@ static uint64_t attribute_value(CUpointer_attribute attribute, const Allocation 
         return allocation->address;
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
         return allocation->size;
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+        return owner_of(allocation)->syncs_operations;
     case CU_POINTER_ATTRIBUTE_MAPPED:
         return true;
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
@@ -106,6 +109,20 @@ static CUresult get_attribute(void *result, CUpointer_attribute attribute, uint6
         (attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER && !allocation_is_host_visible(allocation)))
         return CUDA_ERROR_INVALID_VALUE;
     return get_attributes(1, &attribute, &result, address);
+}
+
+// Libraries try this on any pointer, so a failure is no mistake.
+static CUresult set_attribute(const unsigned *value, CUpointer_attribute attribute,
+                              uint64_t address)
+{
+    const Allocation *allocation = known_at(address);
+    if (!allocation || attribute != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (allocation->owner)
+        allocation->owner->syncs_operations = *value;
+    else
+        report_notice("CU_POINTER_ATTRIBUTE_SYNC_MEMOPS has no effect on a reserved range");
+    return CUDA_SUCCESS;
 }
 
 static CUresult describe_pointer(struct cudaPointerAttributes *result, void *pointer)
@@ -171,7 +188,7 @@ static CUresult get_symbol_size(size_t *size, const void *symbol)
 const Call pointer_calls[] = {
     CALL("cuPointerGetAttribute", "o", get_attribute, NEEDS_INITIALIZATION),
     CALL("cuPointerGetAttributes", ".oo", get_attributes, NEEDS_INITIALIZATION),
-    CALL("cuPointerSetAttribute", "o", accept_hint, NEEDS_HEALTH),
+    CALL("cuPointerSetAttribute", "o", set_attribute, NEEDS_HEALTH),
     CALL("cudaPointerGetAttributes", "o", describe_pointer, NEEDS_INITIALIZATION),
     CALL("cuMemGetAddressRange_v2", "", get_range, NEEDS_HEALTH),
     CALL("cuMemHostGetDevicePointer_v2 cudaHostGetDevicePointer", "o", get_device_pointer),

@@ -76,7 +76,7 @@ static CUresult set_attribute(Stream *stream, unsigned attribute,
         return CUDA_ERROR_INVALID_VALUE;
     stream->attributes[attribute] = *value;
     if (attribute == CU_LAUNCH_ATTRIBUTE_PRIORITY)
-        stream->priority = value->priority;
+        stream_set_priority(stream, value->priority);
     return CUDA_SUCCESS;
 }
 

@@ -5,13 +5,6 @@
 static LIST(Capture *) captures;
 static uint64_t last_id;
 
-static void add_all(Nodes *nodes, const Nodes *added)
-{
-    for (size_t at = 0; at < added->count; at++)
-        if (!nodes_contain(nodes, added->items[at]))
-            LIST_ADD(nodes, added->items[at]);
-}
-
 static void join(Capture *capture, Stream *stream)
 {
     stream->capture = capture;
@@ -48,7 +41,7 @@ CUresult capture_begin(Stream *stream, Graph *graph, const Nodes *dependencies,
                          .mode = mode, .thread = capture_thread_mode(), .owns_graph = !graph};
     LIST_ADD(&captures, capture);
     join(capture, stream);
-    add_all(&stream->frontier, dependencies);
+    nodes_add_all(&stream->frontier, dependencies);
     return CUDA_SUCCESS;
 }
 
@@ -71,7 +64,7 @@ static bool is_joined(const Capture *capture)
 {
     bool *is_reached = NEW_ARRAY(bool, capture->graph->nodes.count + 1);
     Nodes pending = {0};
-    add_all(&pending, &capture->origin->frontier);
+    nodes_add_all(&pending, &capture->origin->frontier);
     while (pending.count) {
         Node *node = pending.items[--pending.count];
         if (!is_reached[node->index])
@@ -161,7 +154,7 @@ CUresult capture_record(Stream *stream, Event *event, bool is_external)
             stream, (Action){.type = CU_GRAPH_NODE_TYPE_EVENT_RECORD, .event = event->handle});
     event->capture = stream->capture->id;
     event->frontier.count = 0;
-    add_all(&event->frontier, &stream->frontier);
+    nodes_add_all(&event->frontier, &stream->frontier);
     return CUDA_SUCCESS;
 }
 
@@ -204,7 +197,7 @@ CUresult capture_await(Stream *stream, Event *event, bool is_external)
                           "would draw the default stream or another capture into a capture");
     if (!stream->capture)
         join(source, stream);
-    add_all(&stream->frontier, &event->frontier);
+    nodes_add_all(&stream->frontier, &event->frontier);
     return CUDA_SUCCESS;
 }
 

@@ -73,8 +73,18 @@ Context *context_primary(int device)
     return primaries[device];
 }
 
+CUresult context_check_not_in_callback(void)
+{
+    if (!queue_in_callback())
+        return CUDA_SUCCESS;
+    return mistake(CUDA_ERROR_NOT_PERMITTED,
+                   "let the function signal another thread, and make the call there",
+                   "%s is called from a stream's host function", caller()->name);
+}
+
 CUresult context_destroy(Context *context)
 {
+    TRY(context_check_not_in_callback());
     context_synchronize(context);
     events_destroy(context);
     streams_destroy(context);

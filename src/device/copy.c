@@ -152,6 +152,14 @@ static CUresult check_pool_access(uint64_t address, const Stream *stream)
                    caller()->name, device);
 }
 
+// Whether a call without a stream has to return only when it has finished with this memory.
+static bool is_awaited_at(uint64_t address)
+{
+    const Allocation *allocation = allocation_near(address);
+    return !allocation || allocation_is_host_visible(allocation) ||
+           (allocation->owner && allocation->owner->syncs_operations);
+}
+
 CUresult copy_submit(Copy copy, Direction direction, Stream *stream)
 {
     Work work;
@@ -159,13 +167,10 @@ CUresult copy_submit(Copy copy, Direction direction, Stream *stream)
     if (work.kind == WORK_NOTHING)
         return CUDA_SUCCESS;
     uint64_t to = copy.to.address, from = copy.from.address;
-    if (!stream) {
-        bool stays_on_device = is_on_device(to) && is_on_device(from) &&
-                               !allocation_is_host_visible(allocation_near(to)) &&
-                               !allocation_is_host_visible(allocation_near(from));
-        stream = stream_default();
-        return stays_on_device ? stream_submit(stream, work) : stream_submit_and_wait(stream, work);
-    }
+    if (!stream && (is_awaited_at(to) || is_awaited_at(from)))
+        return stream_submit_and_wait(stream_default(), work);
+    if (!stream)
+        return stream_submit(stream_default(), work);
     if (is_on_device(to) != is_on_device(from))
         TRY(check_pool_access(is_on_device(to) ? to : from, stream));
     if (stream->capture)
@@ -184,7 +189,7 @@ CUresult fill_submit(Fill fill, Stream *stream)
     TRY(fill_prepare(&work, fill));
     if (work.kind == WORK_NOTHING)
         return CUDA_SUCCESS;
-    if (!stream && allocation_is_host_visible(allocation_near(fill.to.address)))
+    if (!stream && is_awaited_at(fill.to.address))
         return stream_submit_and_wait(stream_default(), work);
     return stream_submit(stream ? stream : stream_default(), work);
 }

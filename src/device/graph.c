@@ -68,7 +68,9 @@ Graph *graph_clone(const Graph *graph)
     references_add_all(&clone->references, &graph->references);
     for (size_t at = 0; at < graph->nodes.count; at++) {
         const Node *node = graph->nodes.items[at];
-        add_node(clone, duplicate(&node->action), &(Nodes){0})->original = node->handle;
+        Node *copy = add_node(clone, duplicate(&node->action), &(Nodes){0});
+        copy->original = node->handle;
+        copy->is_disabled = node->is_disabled;
     }
     for (size_t at = 0; at < graph->nodes.count; at++)
         FOR_EACH_ITEM(from, &graph->nodes.items[at]->dependencies)
@@ -126,6 +128,13 @@ static size_t position(const Nodes *nodes, const Node *node)
 bool nodes_contain(const Nodes *nodes, const Node *node)
 {
     return position(nodes, node) < nodes->count;
+}
+
+void nodes_add_all(Nodes *nodes, const Nodes *added)
+{
+    for (size_t at = 0; at < added->count; at++)
+        if (!nodes_contain(nodes, added->items[at]))
+            LIST_ADD(nodes, added->items[at]);
 }
 
 static bool take_out(Nodes *nodes, const Node *node)

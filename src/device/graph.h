@@ -53,6 +53,7 @@ bool graph_connect(Node *from, Node *to);
 bool graph_disconnect(Node *from, Node *to);
 
 bool nodes_contain(const Nodes *nodes, const Node *node);
+void nodes_add_all(Nodes *nodes, const Nodes *added); // those that it lacks
 Node *graph_find_copy(const Graph *graph, Handle original);
 
 // Takes over the action, which must be of the node's type.

@@ -60,6 +60,8 @@ CUresult mapping_reserve(uint64_t *address, size_t size, size_t alignment)
     TRY(check_granularity(size, 0));
     if (alignment > MAPPING_GRANULARITY)
         return unsupported_with("an alignment beyond 2 MiB");
+    if (size > DEVICE_MEMORY)
+        return unsupported_with("a range of more than 80 GiB");
     Allocation *range = allocation_create(ALLOCATION_DEVICE, size, (Actor){.host = caller_stack()});
     if (!range)
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -86,8 +88,7 @@ CUresult mapping_unreserve(uint64_t address, size_t size)
 CUresult mapping_create(Handle *handle, size_t size, const CUmemAllocationProp *properties)
 {
     TRY(check_granularity(size, 0));
-    if (properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
-        return unsupported_with("memory on the host");
+
     void *pages = size > DEVICE_MEMORY ? MAP_FAILED
                                        : mmap(NULL, size, PROT_READ | PROT_WRITE,
                                               MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

@@ -10,13 +10,29 @@
 
 static bool is_started, is_forked;
 
-// No lock is taken before the fork, since the child never uses the device's state.
+// The child opens guarded pages and answers some calls, so no other thread may be changing those.
+static _Thread_local bool has_locked;
+
+static void before_fork(void)
+{
+    has_locked = !device_lock_is_mine();
+    if (has_locked)
+        device_lock();
+}
+
+static void after_fork(void)
+{
+    if (has_locked)
+        device_unlock();
+}
+
 static void enter_child(void)
 {
     is_forked = true;
     queue_after_fork();
     cpu_after_fork();
     watch_after_fork();
+    after_fork();
 }
 
 bool process_is_forked(void)
@@ -29,27 +45,19 @@ bool process_is_forked(void)
     return is_forked;
 }
 
-static bool drain(void)
-{
-    if (is_forked || device_lock_is_mine())
-        return false;
-    device_lock();
-    bool is_drained = queue_drain();
-    device_unlock();
-    return is_drained;
-}
-
 static void finish(int status, void *unused)
 {
     (void)status;
     (void)unused;
-    if (!drain())
+    if (is_forked || device_lock_is_mine())
         return;
     device_lock();
-    cpu_flush_output();
-    watch_finish();
-    if (settings()->leaks)
-        buffers_report_leaks();
+    if (queue_drain()) {
+        cpu_flush_output();
+        watch_finish();
+        if (settings()->leaks)
+            buffers_report_leaks();
+    }
     device_unlock();
 }
 
@@ -63,5 +71,5 @@ __attribute__((destructor)) static void finish_after_destructors(void)
 void process_start(void)
 {
     is_started = true;
-    pthread_atfork(NULL, NULL, enter_child);
+    pthread_atfork(before_fork, after_fork, enter_child);
 }

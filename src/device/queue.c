@@ -341,7 +341,6 @@ bool queue_in_callback(void)
 
 void queue_after_fork(void)
 {
-    pthread_mutex_init(&lock, NULL);
     first = running = NULL;
     finished = submitted;
     has_executor = false;

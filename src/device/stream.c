@@ -9,7 +9,12 @@
 static bool legacy_may_overlap;
 
 static pthread_key_t own_streams_key;
-static _Thread_local Handle own_streams[MOST_DEVICES];
+static _Thread_local LIST(Handle) own_streams; // the thread's default ones, one for each context
+
+void stream_set_priority(Stream *stream, int priority)
+{
+    stream->priority = GREATER(GREATEST_PRIORITY, LESSER(priority, 0));
+}
 
 Stream *stream_new(Context *context, StreamKind kind, int priority)
 {
@@ -17,7 +22,7 @@ Stream *stream_new(Context *context, StreamKind kind, int priority)
     Stream *stream = NEW(Stream);
     stream->context = context;
     stream->kind = kind;
-    stream->priority = GREATER(GREATEST_PRIORITY, LESSER(priority, 0));
+    stream_set_priority(stream, priority);
     stream->handle = handle_open(HANDLE_STREAM, stream);
     if (!first_context)
         first_context = context;
@@ -55,14 +60,16 @@ void streams_destroy(Context *context)
     handle_visit(HANDLE_STREAM, destroy_if_in, context);
 }
 
-static void destroy_own_streams(void *handles)
+static void destroy_own_streams(void *unused)
 {
+    (void)unused;
     device_lock();
-    for (int device = 0; device < MOST_DEVICES; device++) {
-        Stream *stream = handle_object(HANDLE_STREAM, ((Handle *)handles)[device]);
+    FOR_EACH_ITEM(handle, &own_streams) {
+        Stream *stream = handle_object(HANDLE_STREAM, *handle);
         if (stream)
             free_stream(stream);
     }
+    LIST_FREE(&own_streams);
     device_unlock();
 }
 
@@ -71,21 +78,35 @@ static void create_own_streams_key(void)
     pthread_key_create(&own_streams_key, destroy_own_streams);
 }
 
+// Where the handle of the thread's stream in this context is kept, or can be.
+static Handle *own_stream_in(const Context *context)
+{
+    Handle *vacant = NULL;
+    FOR_EACH_ITEM(handle, &own_streams) {
+        const Stream *stream = handle_object(HANDLE_STREAM, *handle);
+        if (stream && stream->context == context)
+            return handle;
+        vacant = stream ? vacant : handle;
+    }
+    if (vacant)
+        return vacant;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_own_streams_key);
+    pthread_setspecific(own_streams_key, &own_streams);
+    LIST_ADD(&own_streams, 0);
+    return &own_streams.items[own_streams.count - 1];
+}
+
 static Stream *default_stream(bool per_thread)
 {
     Context *context = context_current();
-    Handle *handle = per_thread ? &own_streams[context->device] : &context->legacy_stream;
+    Handle *handle = per_thread ? own_stream_in(context) : &context->legacy_stream;
     Stream *stream = handle_object(HANDLE_STREAM, *handle);
-    if (stream && stream->context == context)
+    if (stream)
         return stream;
     stream = stream_new(context, per_thread ? STREAM_BLOCKING : STREAM_LEGACY, 0);
     stream->is_default = true;
     *handle = stream->handle;
-    if (per_thread) {
-        static pthread_once_t once = PTHREAD_ONCE_INIT;
-        pthread_once(&once, create_own_streams_key);
-        pthread_setspecific(own_streams_key, own_streams);
-    }
     return stream;
 }
 

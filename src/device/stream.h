@@ -19,6 +19,8 @@ typedef struct Stream {
 
 enum { GREATEST_PRIORITY = -5 };
 
+void stream_set_priority(Stream *stream, int priority); // to the nearest that there is
+
 Stream *stream_new(Context *context, StreamKind kind, int priority);
 CUresult stream_destroy(Stream *stream);
 void streams_destroy(Context *context);

@@ -5,9 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "memory/layout.h"
+#include "report/channel.h"
 
 enum {
     SLACK = 64,
@@ -29,20 +31,21 @@ static uint64_t mapped_size(const Allocation *allocation)
     return align_up(size, is_huge ? HUGE_PAGE : (uint64_t)getpagesize());
 }
 
-static uint8_t *map_private(uint64_t size)
+// Linux ends a process that makes a file too large, even one that is only memory.
+static bool may_make_file(uint64_t size)
 {
-    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (bytes == MAP_FAILED)
-        return NULL;
-    madvise(bytes, size, size <= LARGEST_DENSE ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
-    return bytes;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur)
+        return true;
+    report_unsupported("a pinned or managed allocation is larger than the limit on file sizes, "
+                       "which applies to it under warpsan; raise `ulimit -f`");
+    return false;
 }
 
 static uint8_t *map_twice(const Allocation *allocation)
 {
     uint64_t size = mapped_size(allocation);
-    int file = memfd_create("warpsan", MFD_CLOEXEC);
+    int file = may_make_file(size) ? memfd_create("warpsan", MFD_CLOEXEC) : -1;
     if (file < 0)
         return NULL;
     void *bytes = MAP_FAILED;
@@ -65,7 +68,8 @@ bool contents_create(Allocation *allocation)
     else if (allocation->size <= LARGEST_POOLED)
         allocation->bytes = calloc(1, allocation->size + SLACK);
     else
-        allocation->bytes = map_private(mapped_size(allocation));
+        allocation->bytes =
+            sparse_allocate(mapped_size(allocation), mapped_size(allocation) <= LARGEST_DENSE);
     return allocation->bytes;
 }
 

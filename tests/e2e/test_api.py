@@ -60,6 +60,9 @@ def test_driver(warpsan):
         "graph_updates",
         "graph_memory",
         "forked_child",
+        "fork_beside_a_busy_thread",
+        "host_memory_beside_a_full_device",
+        "disabled_node_in_a_captured_launch",
         "freed_by_destructor",
     ],
 )
@@ -72,14 +75,22 @@ def test_kernel_that_waits_for_the_host_does_not_hold_up_the_exit(warpsan):
     assert (run.status, run.kinds, run.report["launches"]["unchecked"]) == (0, [], 1)
 
 
-def test_two_devices(warpsan):
-    warpsan("--devices", "2", compile_cuda(RUNTIME), "two_devices").assert_clean()
+@pytest.mark.parametrize("group", ["two_devices", "heap_of_each_context"])
+def test_two_devices(warpsan, group):
+    warpsan("--devices", "2", compile_cuda(RUNTIME), group).assert_clean()
+
+
+def test_limit_on_file_sizes_ends_no_process(warpsan):
+    run = warpsan(compile_cuda(RUNTIME), "pinned_beyond_the_file_size_limit")
+    assert (run.status, run.stdout) == (CANNOT_CHECK, "alive\n")
+    assert "ulimit -f" in run.stderr
 
 
 @pytest.mark.parametrize(
     ("group", "kind", "output"),
     [
         ("sticky_error", "trap", "recovered\n"),
+        ("reset_in_host_function", "api-error", "cudaErrorNotPermitted\n"),
         ("fault_at_exit", "trap", ""),
         ("deadlock_at_exit", "deadlock", ""),
         ("own_fault_handler", "device-pointer-on-host", "recovered\n"),

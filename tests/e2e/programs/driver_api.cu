@@ -66,6 +66,8 @@ void grow_a_mapping() {
   char got[2];
   OK(cuMemGetAllocationGranularity, &size, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
   for (auto& piece : pieces) OK(cuMemCreate, &piece, size, &properties, 0);
+  properties.location.id = 9;
+  EXPECT(CALL(cuMemCreate, pieces, size, &properties, 0) == CUDA_ERROR_INVALID_DEVICE);  // <- here
   OK(cuMemAddressReserve, &small, size, 0, 0, 0);
   OK(cuMemAddressReserve, &large, 2 * size, 0, 0, 0);
   OK(cuMemMap, small, size, 0, pieces[0], 0);
@@ -80,6 +82,45 @@ void grow_a_mapping() {
   OK(cuMemUnmap, large, 2 * size);
   OK(cuMemAddressFree, small, size);
   OK(cuMemAddressFree, large, 2 * size);
+}
+
+// A thread's own stream in one context outlasts its use of another.
+void keep_own_stream() {
+  CUcontext second;
+  unsigned long long before, other, after;
+  OK(cuStreamGetId, CU_STREAM_PER_THREAD, &before);
+  OK(cuCtxCreate, &second, nullptr, 0, 0);
+  OK(cuStreamGetId, CU_STREAM_PER_THREAD, &other);
+  OK(cuCtxDestroy, second);
+  OK(cuStreamGetId, CU_STREAM_PER_THREAD, &after);
+  EXPECT(before == after && before != other);
+}
+
+// Without the attribute, the copy would race with the fill before it.
+void make_operations_synchronous() {
+  CUdeviceptr data;
+  CUstream stream;
+  unsigned is_set = 1, got = 0;
+  OK(cuMemAlloc, &data, sizeof got);
+  OK(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+  OK(cuPointerSetAttribute, &is_set, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, data);
+  OK(cuPointerGetAttribute, &got, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, data);
+  EXPECT(got == 1);
+  OK(cuMemsetD32, data, 7, 1);
+  OK(cuMemcpyDtoHAsync, &got, data, sizeof got, stream);
+  EXPECT(got == 7);
+  OK(cuMemFree, data);
+}
+
+void find_managed_variables() {
+  CUlibrary library;
+  CUdeviceptr address;
+  const char* text = ".version 8.0\n.target sm_80\n.address_size 64\n.global .u32 plain;\n"
+                     ".global .attribute(.managed) .u32 managed;";
+  OK(cuLibraryLoadData, &library, text, nullptr, nullptr, 0, nullptr, nullptr, 0);
+  OK(cuLibraryGetManaged, &address, nullptr, library, "managed");
+  EXPECT(CALL(cuLibraryGetManaged, &address, nullptr, library, "plain") == CUDA_ERROR_NOT_FOUND);
+  OK(cuLibraryUnload, library);
 }
 
 int main() {
@@ -112,6 +153,9 @@ int main() {
   EXPECT(got[0] == 42 && got[1] == 0x01020102);
   EXPECT(CALL(cuFuncLoad, store) == CUDA_ERROR_INVALID_HANDLE);  // <- here
   grow_a_mapping();
+  keep_own_stream();
+  make_operations_synchronous();
+  find_managed_variables();
   OK(cuDevicePrimaryCtxRelease, 0);
   puts("done");
 }

@@ -1,11 +1,14 @@
 // Checks the answers of the runtime API. The argument names a group. A line that ends in
 // "// <- here" is a mistake, which must give a finding; no other line may.
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <atomic>
 #include <csetjmp>
 #include <cstring>
 #include <string>
+#include <thread>
 #include <vector>
 #include "check.h"
 
@@ -216,6 +219,89 @@ void forked_child() {
   CUDA_OK(cudaFree(data));
 }
 
+// Pages that are guarded in the parent are open in the child, whenever it is forked.
+void fork_beside_a_busy_thread() {
+  int *idle, status;
+  CUDA_OK(cudaMallocManaged(&idle, 1 << 16));
+  add<<<1, 1>>>(idle, 1);
+  std::atomic<bool> is_over(false);
+  std::thread busy([&] {
+    for (int* other; !is_over;) {
+      CUDA_OK(cudaMallocManaged(&other, 1 << 16));
+      add<<<1, 32, 0, cudaStreamPerThread>>>(other, 1);
+      CUDA_OK(cudaFree(other));
+    }
+  });
+  for (int round = 0; round < 50; round++) {
+    if (fork() == 0) _exit(cudaFree(idle) != cudaErrorInitializationError || *idle > 1);
+    EXPECT(wait(&status) > 0 && status == 0);
+  }
+  is_over = true;
+  busy.join();
+  CUDA_OK(cudaFree(idle));
+}
+
+void host_memory_beside_a_full_device() {
+  size_t available;
+  void *all, *pinned, *managed;
+  CUDA_OK(cudaMemGetInfo(&available, nullptr));
+  CUDA_OK(cudaMalloc(&all, available));
+  CUDA_OK(cudaMallocHost(&pinned, 1 << 20));
+  CUDA_OK(cudaMallocManaged(&managed, 1 << 20));
+  CUDA_OK(cudaFreeHost(pinned));
+  CUDA_OK(cudaFree(managed));
+  CUDA_OK(cudaFree(all));
+}
+
+__global__ void take_most_of_the_heap(int* has_it) { *has_it = malloc(6 << 20) != nullptr; }
+
+bool can_take_most_of_the_heap() {
+  int* has_it = zeros(1);
+  take_most_of_the_heap<<<1, 1>>>(has_it);
+  bool result = first_of(has_it);
+  CUDA_OK(cudaFree(has_it));
+  return result;
+}
+
+void heap_of_each_context() {
+  EXPECT(can_take_most_of_the_heap() && !can_take_most_of_the_heap());
+  CUDA_OK(cudaDeviceReset());
+  EXPECT(can_take_most_of_the_heap());
+  CUDA_OK(cudaSetDevice(1));
+  EXPECT(can_take_most_of_the_heap());
+}
+
+void reset_in_host_function() {
+  cudaLaunchHostFunc(0, [](void*) { puts(cudaGetErrorName(cudaDeviceReset())); }, nullptr);
+  CUDA_OK(cudaDeviceSynchronize());
+}
+
+void disabled_node_in_a_captured_launch() {
+  int* data = zeros(1);
+  cudaGraph_t graph = capture_add(data, 1), outer;
+  cudaGraphExec_t executable;
+  cudaGraphNode_t node;
+  size_t count = 1;
+  CUDA_OK(cudaGraphGetNodes(graph, &node, &count));
+  CUDA_OK(cudaGraphInstantiate(&executable, graph));
+  CUDA_OK(cudaGraphNodeSetEnabled(executable, node, 0));
+  CUDA_OK(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal));
+  CUDA_OK(cudaGraphLaunch(executable, cudaStreamPerThread));
+  CUDA_OK(cudaStreamEndCapture(cudaStreamPerThread, &outer));
+  CUDA_OK(cudaGraphInstantiate(&executable, outer));
+  CUDA_OK(cudaGraphLaunch(executable, 0));
+  EXPECT(first_of(data) == 0);
+  CUDA_OK(cudaFree(data));
+}
+
+void pinned_beyond_the_file_size_limit() {
+  void* pinned;
+  rlimit limit = {1 << 20, 1 << 20};
+  EXPECT(setrlimit(RLIMIT_FSIZE, &limit) == 0);
+  FAILS(cudaMallocHost(&pinned, 2 << 20), cudaErrorMemoryAllocation);
+  puts("alive");
+}
+
 sigjmp_buf recovery;
 
 void own_fault_handler() {
@@ -246,6 +332,8 @@ int main(int, char** arguments) {
   GROUP(mistakes) GROUP(queries) GROUP(variables_and_reset) GROUP(boxes) GROUP(graph_updates)
   GROUP(two_devices) GROUP(sticky_error) GROUP(fault_at_exit) GROUP(kernel_outlives_main)
   GROUP(forked_child) GROUP(own_fault_handler) GROUP(unsupported_call) GROUP(freed_by_destructor)
-  GROUP(graph_memory) GROUP(deadlock_at_exit)
+  GROUP(graph_memory) GROUP(deadlock_at_exit) GROUP(fork_beside_a_busy_thread)
+  GROUP(host_memory_beside_a_full_device) GROUP(heap_of_each_context) GROUP(reset_in_host_function)
+  GROUP(disabled_node_in_a_captured_launch) GROUP(pinned_beyond_the_file_size_limit)
   return 3;
 }
