@@ -14,6 +14,7 @@ typedef struct {
     Witness witness;
     Place place;
     ThreadId thread;
+    uint32_t answer; // ANSWER_GO_ON unless the launch has to end
 } Hearing;
 
 // As allocation_near, but it also knows the heap block of the question, which it builds in `block`.

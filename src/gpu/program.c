@@ -117,10 +117,13 @@ void program_note_launch(GpuKernel *kernel, const HostStack *stack)
     pthread_mutex_unlock(&lock);
 }
 
-void program_note_idle_device(void)
+void program_note_wait(CUstream stream)
 {
     period++;
-    unfinished_settle();
+    if (stream)
+        unfinished_settle_stream(stream);
+    else
+        unfinished_settle();
 }
 
 bool program_reaches(PtxFunction *kernel, const PtxFunction *function)

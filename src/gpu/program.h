@@ -2,6 +2,8 @@
 // long as the process does: findings may name its instructions at any time. Safe under threads.
 #pragma once
 
+#include <cuda.h>
+
 #include "gpu/rewrite/rewrite.h"
 #include "image/image.h"
 
@@ -42,7 +44,7 @@ const Probe *program_probe(const Program *program, uint64_t index); // or NULL
 Place program_place(const Program *program, const PtxInstruction *instruction);
 
 void program_note_launch(GpuKernel *kernel, const HostStack *stack);
-void program_note_idle_device(void); // all launches so far have ended
+void program_note_wait(CUstream stream); // of the host; NULL if it was for all streams
 
 bool program_reaches(PtxFunction *kernel, const PtxFunction *function);
 

@@ -76,7 +76,7 @@ typedef struct {
     char text[QUESTION_TEXT_BYTES];
 } Question;
 
-enum { ANSWER_GO_ON, ANSWER_ILLEGAL_ADDRESS, ANSWER_MISALIGNED };
+enum { ANSWER_GO_ON, ANSWER_ILLEGAL_ADDRESS, ANSWER_MISALIGNED, ANSWER_LAUNCH_FAILED };
 
 // One thread's access to dynamic shared memory.
 typedef struct __attribute__((aligned(16))) {

@@ -7,11 +7,27 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/map.h"
 #include "gpu/driver.h"
+#include "gpu/shadow/precedence.h"
 #include "report/channel.h"
 
 enum { LONGEST_WAIT_SECONDS = 10 };
 
+// The launches of one stream since the host last waited for all.
+typedef struct {
+    uint64_t made, over;
+    bool is_blocking;
+} Tally;
+
+// Where in a stream an event was recorded.
+typedef struct {
+    Tally *tally;
+    uint64_t made;
+} Mark;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Map tallies, marks; // by the stream's id and the event's handle
 static atomic_int launches;
 static _Atomic(CUcontext) latest_context;
 static pid_t process;
@@ -40,21 +56,102 @@ static void start(void)
     atexit(wait_at_exit);
 }
 
-void unfinished_add_launch(void)
+// With the lock. Stream 0 stands for graphs, whose launches count at the next wait of any kind.
+static Tally *tally_of(const KnownStream *stream)
+{
+    Tally *tally = map_get(&tallies, stream->id);
+    if (!tally)
+        map_put(&tallies, stream->id, tally = NEW(Tally));
+    tally->is_blocking = stream->kind != STREAM_NON_BLOCKING;
+    return tally;
+}
+
+static KnownStream identify(CUstream stream)
+{
+    KnownStream known;
+    return stream && precedence_identify(stream, &known) ? known
+                                                         : (KnownStream){.kind = STREAM_BLOCKING};
+}
+
+void unfinished_add_launch(CUstream stream)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start);
     CUcontext context = NULL;
     DRIVER(cuCtxGetCurrent)(&context);
     latest_context = context;
+    KnownStream known = identify(stream);
+    pthread_mutex_lock(&lock);
     report_pending_launches(1);
     launches++;
+    tally_of(&known)->made++;
+    pthread_mutex_unlock(&lock);
+}
+
+void unfinished_record_event(CUevent event, CUstream stream)
+{
+    KnownStream known = identify(stream);
+    pthread_mutex_lock(&lock);
+    Mark *mark = map_get(&marks, (uint64_t)event);
+    if (!mark)
+        map_put(&marks, (uint64_t)event, mark = NEW(Mark));
+    mark->tally = tally_of(&known);
+    mark->made = mark->tally->made;
+    pthread_mutex_unlock(&lock);
+}
+
+static void settle_up_to(Tally *tally, uint64_t made)
+{
+    for (; tally->over < made; tally->over++, launches--) {
+        report_pending_launches(-1);
+        report_checked_launch();
+    }
+}
+
+static void settle_graphs(void)
+{
+    Tally *tally = map_get(&tallies, 0);
+    if (tally)
+        settle_up_to(tally, tally->made);
+}
+
+void unfinished_settle_stream(CUstream stream)
+{
+    KnownStream known = identify(stream);
+    pthread_mutex_lock(&lock);
+    Tally *own = tally_of(&known);
+    settle_up_to(own, own->made);
+    settle_graphs();
+    if (known.kind == STREAM_LEGACY) {
+        FOR_EACH_ENTRY(entry, &tallies) {
+            Tally *tally = entry->value;
+            settle_up_to(tally, tally->is_blocking ? tally->made : 0);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void unfinished_settle_event(CUevent event)
+{
+    pthread_mutex_lock(&lock);
+    const Mark *mark = map_get(&marks, (uint64_t)event);
+    if (mark)
+        settle_up_to(mark->tally, mark->made);
+    settle_graphs();
+    pthread_mutex_unlock(&lock);
 }
 
 void unfinished_settle(void)
 {
-    int count = atomic_exchange(&launches, 0);
-    report_pending_launches(-count);
-    while (count--)
-        report_checked_launch();
+    pthread_mutex_lock(&lock);
+    FOR_EACH_ENTRY(entry, &tallies) {
+        Tally *tally = entry->value;
+        settle_up_to(tally, tally->made);
+        free(tally);
+    }
+    FOR_EACH_ENTRY(entry, &marks)
+        free(entry->value);
+    map_release(&tallies);
+    map_release(&marks);
+    pthread_mutex_unlock(&lock);
 }

@@ -2,8 +2,16 @@
 // not live to see end counts as unchecked. Safe under threads.
 #pragma once
 
-// In the current context.
-void unfinished_add_launch(void);
+#include <cuda.h>
 
-// The host has waited, or a launch has been ended, or a context has.
+// In the current context. `stream` is NULL for a graph's node.
+void unfinished_add_launch(CUstream stream);
+
+void unfinished_record_event(CUevent event, CUstream stream);
+
+// The host has waited for it. What that stream has waited for in others is not followed.
+void unfinished_settle_stream(CUstream stream);
+void unfinished_settle_event(CUevent event);
+
+// The host has waited for all, or a launch has been ended, or a context has.
 void unfinished_settle(void);

@@ -54,18 +54,18 @@ static uint32_t judge(Hearing *hearing, Bounds *allowed)
         [TOPIC_BARRIERS] = verdict_on_barriers, [TOPIC_OUTSIDER] = verdict_on_outsider,
         [TOPIC_LOG] = verdict_on_log,           [TOPIC_HOLES] = verdict_on_holes,
         [TOPIC_SHORTAGE] = verdict_on_shortage};
-    uint32_t topic = hearing->question->topic, answer = ANSWER_GO_ON;
+    uint32_t topic = hearing->question->topic;
     records_lock();
     if (topic != TOPIC_MEMORY)
         verdicts[topic](hearing);
     else if (hearing->probe->kind == PROBE_ACCESS)
-        answer = hearing_judge_access(hearing, allowed);
+        hearing->answer = hearing_judge_access(hearing, allowed);
     else if (hearing->probe->kind == PROBE_FREE)
         report_bad_free(hearing);
     else
         report_stop(hearing);
     records_unlock();
-    return answer;
+    return hearing->answer;
 }
 
 // A turn says exactly which launch it is. Without one, the latest that fits is the best guess.

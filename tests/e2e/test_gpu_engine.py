@@ -18,6 +18,7 @@ from harness import (
     normalize,
     nvcc,
 )
+from random_kernels import KERNELS, random_program
 
 PYTHON = os.environ.get("WARPSAN_TEST_GPU", "")  # the one that has the GPU's clients
 ON_GPU = bool(PYTHON)
@@ -41,8 +42,7 @@ UNDECIDED = {
 UNSEEN = re.compile(
     "deadlock|scope_[cr]|tensor_map|bulk|mma|cluster_reads|remote_mbarrier|last_stage|syncwarp_of_one_half|lanes_at_barrier"
     "|stream_(constant|freed|graph|host_function|managed|registered|second_result|wrong_one)"
-    # The first hangs a GPU, and tests/gpu/runtime_bridge.c lacks the calls of the second.
-    + ("|loop_of_uneven_length" if ON_GPU else "|per_thread")
+    + ("" if ON_GPU else "|per_thread")  # tests/gpu/runtime_bridge.c lacks its calls
 )
 FOUND_HERE = [
     case
@@ -258,9 +258,25 @@ def test_blocks_without_state_run_on(engine):
     assert dropped(run) == ["init", "race", "sync"]
 
 
-def test_launch_that_outlives_its_process_is_unchecked(engine):
-    run = engine(compile_cuda(SHADOWS), "die_without_waiting")
-    assert run.report["launches"] == {"checked": 0, "unchecked": 1}
+@pytest.mark.parametrize(
+    ("scenario", "checked", "unchecked"),
+    [("die_without_waiting", 0, 1), ("die_after_some_waits", 2, 2)],
+)
+def test_launch_that_outlives_its_process_is_unchecked(engine, scenario, checked, unchecked):
+    run = engine(compile_cuda(SHADOWS), scenario)
+    assert run.report["launches"] == {"checked": checked, "unchecked": unchecked}
+
+
+@pytest.mark.parametrize("seed", range(32 if ON_GPU else 2))
+def test_random_kernels_compute_what_they_do_on_the_cpu(engine, warpsan, tmp_path, seed):
+    source = tmp_path / "random.cu"
+    source.write_text(random_program(seed))
+    program = compile_cuda(source, *["-G"] * (seed % 8 == 7))
+    on_cpu = warpsan(program)
+    assert (on_cpu.kinds, on_cpu.stdout.count("cudaSuccess")) == ([], KERNELS), on_cpu.stderr
+    for checks in ("memory", "memory,race,sync,init"):
+        run = engine(f"--checks={checks}", program)
+        assert (run.kinds, run.stdout) == ([], on_cpu.stdout), run.stderr
 
 
 def test_graph_drops_checks(engine):

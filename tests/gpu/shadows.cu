@@ -368,6 +368,24 @@ static void die_without_waiting()
     _Exit(0);
 }
 
+// Waits for two of four launches.
+static void die_after_some_waits()
+{
+    int *counts = cleared(3);
+    cudaStream_t streams[3];
+    cudaEvent_t event;
+    CUDA_OK(cudaEventCreate(&event));
+    for (int at = 0; at < 3; at++) {
+        CUDA_OK(cudaStreamCreate(&streams[at]));
+        count_plainly<<<1, 1, 0, streams[at]>>>(counts + at);
+    }
+    CUDA_OK(cudaEventRecord(event, streams[1]));
+    count_plainly<<<1, 1, 0, streams[1]>>>(counts + 1);
+    CUDA_OK(cudaStreamSynchronize(streams[0]));
+    CUDA_OK(cudaEventSynchronize(event));
+    _Exit(0);
+}
+
 #define SCENARIO(name) \
     {                  \
 #name, name    \
@@ -398,6 +416,7 @@ int main(int, char **words)
         SCENARIO(spare_threads),
         SCENARIO(exit_without_waiting),
         SCENARIO(die_without_waiting),
+        SCENARIO(die_after_some_waits),
         SCENARIO(first_reader_writes),
         SCENARIO(all_lanes_write),
         SCENARIO(read_and_written_through_two_arguments),

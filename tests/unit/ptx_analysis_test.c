@@ -1,5 +1,6 @@
-// Block order, slots, the origins of pointers and the uses of loads.
+// Block order, slots, the origins of pointers, the uses of loads and steady barriers.
 #include "ptx/origins.h"
+#include "ptx/steady.h"
 #include "ptx/uses.h"
 #include "support/ptx_text.h"
 
@@ -110,6 +111,52 @@ static void loads_have_their_uses(void **state)
     }
 }
 
+// %p0 differs between the threads of a block, and %p1 does not.
+#define FORKED(body)                                                            \
+    KERNEL("mov.u32 %r0, %tid.x; ld.param.u32 %r1, [n]; mov.u32 %r2, %ctaid.y;" \
+           "setp.lt.u32 %p0, %r0, %r1; setp.lt.u32 %p1, %r2, %r1;" body)
+#define BARRIER_UNLESS_R3 "setp.eq.u32 %p1, %r3, 0; @%p1 bra Z; bar.sync 0; Z: ret;"
+
+static void barriers_are_steady_unless_threads_may_differ(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        bool is_steady;
+    } cases[] = {
+        {FORKED("@%p1 bra E; bar.sync 0; E: ret;"), true},
+        {FORKED("@%p0 bra E; bar.sync 0; E: ret;"), false},
+        {FORKED("@%p1 bar.sync 0;"), true},
+        {FORKED("@%p0 bar.sync 0;"), false},
+        {FORKED("L: @%p0 bra J; not.b32 %r3, %r3; J: bar.sync 0; @%p1 bra L;"), true},
+        {FORKED("L: bar.sync 0; @%p0 bra L;"), false},
+        {FORKED("L: not.b32 %r3, %r3; @%p0 bra L; bar.sync 0;"), true},
+        {FORKED("L: @%p0 bra L; bar.sync 0; @%p1 bra L;"), true},
+        {FORKED("L: @%p0 bra E; bar.sync 0; @%p1 bra L; E: bar.sync 0;"), false},
+        {FORKED("@%p0 ret; bar.sync 0;"), false},
+        {FORKED("bar.sync 0; @%p0 ret; not.b32 %r3, %r3;"), true},
+        {FORKED("@%p0 bra G; trap; G: bar.sync 0;"), true},
+        {FORKED("T: .branchtargets A, B; brx.idx %r0, T; A: bar.sync 0; B: ret;"), false},
+        {FORKED("not.b32 %r3, %r2;" BARRIER_UNLESS_R3), true},
+        {FORKED("@%p0 mov.u32 %r3, 1;" BARRIER_UNLESS_R3), false},
+        {FORKED("@%p0 bra J; mov.u32 %r3, 1; J:" BARRIER_UNLESS_R3), false},
+        {FORKED("L: add.u32 %r3, %r3, 1; @%p0 bra L;" BARRIER_UNLESS_R3), false},
+        {FORKED("ld.param.u64 %d0, [a]; ld.u32 %r3, [%d0];" BARRIER_UNLESS_R3), false},
+        {FORKED("add.cc.u32 %r0, %r0, -1; addc.u32 %r3, 0, 0;" BARRIER_UNLESS_R3), false},
+        {FORKED("shfl.sync.idx.b32 %r3, %r0, 0, 31, -1;" BARRIER_UNLESS_R3), false},
+        {FORKED("{ .param .b32 got; ld.param.u32 %r3, [got]; }" BARRIER_UNLESS_R3), false},
+        {FORKED("bar.red.popc.u32 %r3, 0, %p0;" BARRIER_UNLESS_R3), true},
+    };
+    for (size_t at = 0; at < COUNT_OF(cases); at++) {
+        PtxFunction *kernel = kernel_from(cases[at].text);
+        Arena *arena = &kernel->module->arena;
+        if (ptx_has_steady_barriers(arena, ptx_flow(arena, kernel),
+                                    ptx_references(arena, kernel)) != cases[at].is_steady)
+            fail_msg("%s", cases[at].text);
+        ptx_module_free(kernel->module);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -117,6 +164,7 @@ int main(void)
         cmocka_unit_test(slots_are_shared_only_by_lives_that_do_not_meet),
         cmocka_unit_test(stores_have_their_origins),
         cmocka_unit_test(loads_have_their_uses),
+        cmocka_unit_test(barriers_are_steady_unless_threads_may_differ),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -116,7 +116,7 @@ static CUresult copy(Request *request)
 static CUresult copy_and_wait(Request *request)
 {
     TRY(copy(request));
-    program_note_idle_device();
+    program_note_wait(request_default_stream(request));
     return CUDA_SUCCESS;
 }
 

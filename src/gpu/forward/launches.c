@@ -12,10 +12,10 @@
 
 static _Atomic(const char *) last_unchecked;
 
-static void count(GpuKernel *kernel, bool is_selected)
+static void count(GpuKernel *kernel, CUstream stream, bool is_selected)
 {
     if (kernel->program && is_selected) {
-        unfinished_add_launch();
+        unfinished_add_launch(stream);
         return;
     }
     report_unchecked_launch(kernel->name);
@@ -81,7 +81,7 @@ static CUresult launch(Request *request, void *function, Dim3 grid, Dim3 block, 
     if (snapshot)
         capture_after(snapshot, whole);
     if (error == CUDA_SUCCESS)
-        count(kernel ?: &(GpuKernel){"(unnamed)", NULL, "the driver cannot name them"},
+        count(kernel ?: &(GpuKernel){"(unnamed)", NULL, "the driver cannot name them"}, stream,
               is_selected);
     else if (error == CUDA_ERROR_INVALID_VALUE && kernel)
         request->is_explained = shape_check(kernel->name, grid, block) != CUDA_SUCCESS;

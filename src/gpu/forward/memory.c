@@ -214,10 +214,10 @@ static CUresult free_memory(Request *request)
     if (way == FREE_IN_STREAM && engine_is_capturing(request_stream(request, 1)))
         return CUDA_SUCCESS;
     TRY(engine_enter(NULL));
-    TRY(way == FREE_IN_STREAM ? DRIVER(cuStreamSynchronize)(request_stream(request, 1))
-                              : DRIVER(cuCtxSynchronize)());
-    program_note_idle_device();
-    if (way != FREE_IN_STREAM)
+    CUstream stream = way == FREE_IN_STREAM ? request_stream(request, 1) : NULL;
+    TRY(stream ? DRIVER(cuStreamSynchronize)(stream) : DRIVER(cuCtxSynchronize)());
+    program_note_wait(stream);
+    if (!stream)
         precedence_note_all_over();
     if (record.slot_count)
         buffers_release(&record, caller_stack());

@@ -8,7 +8,6 @@
 static CUresult forward_wait(const Request *request)
 {
     TRY(forward(request));
-    unfinished_settle();
     staging_check(precedence_unfinished());
     return CUDA_SUCCESS;
 }
@@ -16,7 +15,7 @@ static CUresult forward_wait(const Request *request)
 static CUresult wait_for_all(Request *request)
 {
     TRY(forward_wait(request));
-    program_note_idle_device();
+    program_note_wait(NULL);
     precedence_note_all_over();
     return CUDA_SUCCESS;
 }
@@ -26,7 +25,9 @@ static CUresult wait_for_stream(Request *request)
 {
     TRY(forward_wait(request));
     if (request->detail)
-        program_note_idle_device();
+        program_note_wait(request_stream(request, 0));
+    else
+        unfinished_settle_stream(request_stream(request, 0));
     precedence_note_stream_over(request_stream(request, 0));
     return CUDA_SUCCESS;
 }
@@ -35,6 +36,7 @@ static CUresult wait_for_stream(Request *request)
 static CUresult wait_for_event(Request *request)
 {
     TRY(forward_wait(request));
+    unfinished_settle_event((CUevent)request->words[request->detail]);
     precedence_note_event_over((CUevent)request->words[request->detail]);
     return CUDA_SUCCESS;
 }
@@ -43,6 +45,7 @@ static CUresult wait_for_event(Request *request)
 static CUresult record_event(Request *request)
 {
     TRY(forward(request));
+    unfinished_record_event((CUevent)request->words[0], request_stream(request, 1));
     precedence_record_event((CUevent)request->words[0], request_stream(request, 1));
     return CUDA_SUCCESS;
 }

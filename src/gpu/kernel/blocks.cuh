@@ -172,7 +172,7 @@ ENTRY_POINT uint64_t __warpsan_enter(uint64_t shape, uint64_t dynamic_start)
 #pragma unroll 1
         for (uint32_t at = thread; at < shared_words() / sizeof(uint32_t); at += threads)
             ((uint32_t *)written_of(block))[at] =
-                shape >> 32 & BLOCK_DEFINES_UNSEEN ? 0x01010101 : 0;
+                shape >> 32 & BLOCK_DEFINES_UNSEEN ? FOUR_WORDS_WRITTEN : 0;
     }
     __syncthreads();
     return address;
@@ -224,16 +224,18 @@ ENTRY_POINT void __warpsan_barrier(uint64_t address, uint64_t me, uint64_t shape
     block->times[thread] = time == LAST_TIME ? time : time + 1;
     if (!checks(CHECKS_SYNC) || !(shape >> 32) || time == LAST_TIME)
         return;
-    uint64_t *own = &block->barriers[1 + thread / warpSize], other = *own;
+    uint64_t *own = &block->barriers[1 + thread / WARP_LANES], other = *own;
     uint64_t mine =
         (uint64_t)(time >> WARP_TIME_BITS) << BARRIER_TIME_SHIFT | (uint64_t)thread << 32 | probe;
     *own = mine;
     int step = shape >> 32; // 1, but ptxas must not know that, or it would load these first
     uint64_t before = own[-step], after = own[step];
-    other = is_elsewhere(mine, before) ? before : is_elsewhere(mine, after) ? after : other;
+    uint64_t splits_warp = is_elsewhere(mine, other);
+    other = splits_warp ? other : is_elsewhere(mine, before) ? before : after;
     if (is_elsewhere(mine, other))
         tell(TOPIC_BARRIERS, probe,
-             (uint64_t)min(probe, (uint32_t)other) << 32 | max(probe, (uint32_t)other),
+             splits_warp << 63 | (uint64_t)min(probe, (uint32_t)other) << 32 |
+                 max(probe, (uint32_t)other),
              (uint32_t)other, (other >> 32) % (1 << BLOCK_THREAD_BITS));
 }
 
@@ -246,8 +248,8 @@ ENTRY_POINT void __warpsan_warp_barrier(uint64_t address, uint64_t me, uint64_t 
         return;
     uint32_t thread = me % (1 << BLOCK_THREAD_BITS), *own = &block->times[thread], time = *own,
              latest = 0;
-    uint32_t lanes = min(block_threads() - thread / warpSize * warpSize, warpSize);
-    if (__ballot_sync(mask, true) != ((uint32_t)mask & UINT32_MAX >> (warpSize - lanes)))
+    uint32_t lanes = min(block_threads() - thread / WARP_LANES * WARP_LANES, WARP_LANES);
+    if (__ballot_sync(mask, true) != ((uint32_t)mask & UINT32_MAX >> (WARP_LANES - lanes)))
         time |= FIRST_TIME - 1;
 #pragma unroll 1
     for (uint32_t ahead; (ahead = __ballot_sync(mask, time > latest));)

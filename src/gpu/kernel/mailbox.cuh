@@ -81,6 +81,8 @@ ENTRY_POINT void __warpsan_ask(uint32_t topic, uint64_t probe)
     uint32_t answer = mailbox->answer;
     if (answer == ANSWER_GO_ON)
         return;
+    if (answer == ANSWER_LAUNCH_FAILED)
+        __trap();
     uint64_t target = answer == ANSWER_MISALIGNED ? (uint64_t)device_state() + 1 : 0;
     asm volatile("st.volatile.global.u32 [%0], 0;" ::"l"(target));
     __threadfence_system();

@@ -46,7 +46,7 @@ template <bool IS_SHARED> HELPER unsigned separation(uint64_t mine, uint64_t ear
         return IN_TWO_BLOCKS;
     if ((mine ^ earlier) & Field::BLOCK_TIME || !(~mine & Field::BLOCK_TIME))
         return BARRIER_BETWEEN;
-    if (other / warpSize != own / warpSize)
+    if (other / WARP_LANES != own / WARP_LANES)
         return IN_ONE_BLOCK;
     return (mine & Field::WARP_TIME) > (earlier & Field::WARP_TIME) || !(~mine & Field::WARP_TIME)
                ? BARRIER_BETWEEN

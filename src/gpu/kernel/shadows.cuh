@@ -6,6 +6,8 @@
 
 typedef unsigned long long Word; // as CUDA's atomics want it
 
+enum : uint32_t { WARP_LANES = 32 }; // ptxas would divide by warpSize at run time
+
 // The host puts numbers in the place of these names, so ptxas drops what a run does not check.
 #define CONSTANT(function, name)                    \
     HELPER uint64_t function()                      \

@@ -3,6 +3,7 @@
 
 #include "gpu/rewrite/rewriter.h"
 #include "ptx/phase.h"
+#include "ptx/steady.h"
 
 static bool needs_block(const Rewriter *rewriter)
 {
@@ -11,10 +12,16 @@ static bool needs_block(const Rewriter *rewriter)
            rewriter->needs_written;
 }
 
-void emit_time(Text *text)
+// Into %wsd7, less the offset of the block's `times`.
+static void emit_own_time_address(Text *text)
 {
     emit(text, "shr.u32 %%wsr1, %%wsthread, %d; mad.wide.u32 %%wsd7, %%wsr1, 4, %%wsblock;",
          RECORD_THREAD_SHIFT);
+}
+
+void emit_time(Text *text)
+{
+    emit_own_time_address(text);
     emit(text, "ld.global.u32 %%wstime, [%%wsd7+%zu];", offsetof(Block, times));
 }
 
@@ -68,8 +75,34 @@ static void follow_exit(Rewriter *rewriter, const PtxInstruction *exit)
     rewriter->needs_state = true;
 }
 
+void survey_barriers(Rewriter *rewriter)
+{
+    rewriter->only_counts_barriers =
+        is_leaf_kernel(rewriter) && rewriter->traits.has_barriers &&
+        (!rewriter_checks(rewriter, CHECKS_SYNC) ||
+         ptx_has_steady_barriers(&rewriter->arena, rewriter->flow, rewriter->references));
+    if (rewriter->only_counts_barriers && rewriter_checks(rewriter, CHECKS_RACES))
+        rewriter->needs_state = rewriter->needs_written = true;
+}
+
+// What __warpsan_barrier does to the thread's time.
+static void count_barrier(Rewriter *rewriter, const PtxInstruction *barrier)
+{
+    Text *text = &step_of(rewriter, barrier)->before;
+    emit(text,
+         "or.b32 %%wsr0, %%wstime, %d; min.u32 %%wsr0, %%wsr0, -2; %sadd.u32 %%wstime, %%wsr0, 1;",
+         (1 << WARP_TIME_BITS) - 1, name_guard(rewriter, barrier));
+    emit_own_time_address(text);
+    emit(text, "st.global.u32 [%%wsd7+%zu], %%wstime;", offsetof(Block, times));
+}
+
 static void follow_barrier(Rewriter *rewriter, const PtxInstruction *barrier)
 {
+    if (rewriter->only_counts_barriers) {
+        if (rewriter_checks(rewriter, CHECKS_RACES))
+            count_barrier(rewriter, barrier);
+        return;
+    }
     uint32_t probe = add_probe(rewriter, (Probe){PROBE_PLACE, barrier});
     emit_call(&step_of(rewriter, barrier)->before, name_guard(rewriter, barrier), NULL,
               "__warpsan_barrier", "%wsblock", "%wsme",
@@ -158,4 +191,17 @@ void follow_meeting(Rewriter *rewriter, const PtxInstruction *instruction)
     } else if (mask_of(instruction)) {
         follow_warp_call(rewriter, instruction, mask_of(instruction));
     }
+}
+
+// A barrier that is not aligned waits for the rest of the warp anyway. But where the checks have
+// let lanes run ahead, ptxas 13.0's code for it lets some of them through early on Hopper.
+void gather_lanes(Rewriter *rewriter)
+{
+    const PtxFunction *function = rewriter->function;
+    for (const PtxInstruction *barrier = function->instructions;
+         barrier < function->instructions + function->instruction_count; barrier++)
+        if ((ptx_is_barrier(barrier) || barrier->opcode == PTX_BARRIER_CLUSTER) &&
+            !ptx_is_aligned_barrier(barrier))
+            emit(&step_of(rewriter, barrier)->before, "%sbar.warp.sync 0xffffffff;",
+                 name_guard(rewriter, barrier));
 }

@@ -1,7 +1,7 @@
 // Which bytes an instruction accesses, and what they are to be held against.
 #include "gpu/rewrite/rewriter.h"
 
-enum { BULK_ALIGNMENT = 16, MATRIX_ROW_BYTES = 16, MATRIX_ROWS = 8, MBARRIER_BYTES = 8 };
+enum { BULK_ALIGNMENT = 16, MATRIX_ROW_BYTES = 16, MBARRIER_BYTES = 8 };
 
 static Reach whole(const PtxInstruction *instruction, unsigned nth, uint32_t size)
 {

@@ -65,6 +65,7 @@ static void run_passes(Rewriter *rewriter)
     check_accesses(rewriter);
     if (rewriter->options->checks)
         add_shadow_checks(rewriter);
+    gather_lanes(rewriter);
     emit_prologue(rewriter);
 }
 

@@ -78,9 +78,10 @@ typedef struct {
     // For the race, sync and init checks:
     Traits traits; // of a kernel
     const PtxLoadUse *uses;
-    bool *is_tracked;   // by register: it has a taint
-    bool needs_state;   // some code reads %wsblock and %wsme
-    bool needs_written; // and %wswritten, %wsthread and %wstime, for shared memory
+    bool *is_tracked;          // by register: it has a taint
+    bool needs_state;          // some code reads %wsblock and %wsme
+    bool needs_written;        // and %wswritten, %wsthread and %wstime, for shared memory
+    bool only_counts_barriers; // and need not ask whether all threads are at the same one
     unsigned follow_count;
     const PtxVariable *logged_symbol; // a dynamic shared array, if the kernel logs its accesses
 } Rewriter;
@@ -188,7 +189,9 @@ void pass_taints_on(Rewriter *rewriter, const PtxInstruction *instruction);
 void log_views(Rewriter *rewriter);
 
 // meetings.c
+void survey_barriers(Rewriter *rewriter);
 void emit_state(Rewriter *rewriter); // into the prologue
 void emit_time(Text *text);          // loads %wstime
 bool follows_shuffle(const Rewriter *rewriter, const PtxInstruction *shuffle);
 void follow_meeting(Rewriter *rewriter, const PtxInstruction *instruction);
+void gather_lanes(Rewriter *rewriter); // the last pass, whatever the checks

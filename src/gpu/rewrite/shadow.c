@@ -56,6 +56,7 @@ void add_shadow_checks(Rewriter *rewriter)
     emit(&rewriter->prologue, ".reg .b32 %%wscarry;");
     find_tracked_registers(rewriter);
     find_quiet_reads(rewriter);
+    survey_barriers(rewriter);
     run_pass(rewriter, check_uses);
     run_pass(rewriter, follow_accesses);
     run_pass(rewriter, pass_taints_on);

@@ -24,7 +24,7 @@ static unsigned words_in(const Reach *reach)
 
 static uint32_t all_written(const Reach *reach)
 {
-    return 0x01010101 & low_bits(8 * words_in(reach));
+    return FOUR_WORDS_WRITTEN & low_bits(8 * words_in(reach));
 }
 
 // The bytes are at %wsd1, where `guard` holds.

@@ -180,9 +180,11 @@ void check_uses(Rewriter *rewriter, const PtxInstruction *instruction)
 static void emit_greatest(Rewriter *rewriter, Text *text, const PtxInstruction *instruction)
 {
     const PtxOperand *leaves[PTX_MOST_LEAVES];
+    unsigned inputs = 0;
     for (uint32_t at = 0, count = ptx_leaves(instruction, leaves); at < count; at++)
         if (leaves[at]->is_read && leaves[at]->type != PTX_PRED && is_tracked(rewriter, leaves[at]))
-            emit(text, "max.u32 %%wsr0, %%wsr0, %s;", name_taint(rewriter, leaves[at]));
+            emit(text, inputs++ ? "max.u32 %%wsr0, %%wsr0, %s;" : "mov.b32 %%wsr0, %s;",
+                 name_taint(rewriter, leaves[at]));
     emit(text, "and.b32 %%wsr0, %%wsr0, %d;", ~TAINT_UNCOMPUTED);
 }
 
@@ -239,7 +241,6 @@ static bool is_neutral(const PtxInstruction *instruction, const PtxOperand *inpu
 // The result is undefined if all its data is, and the other operands are numbers.
 static void emit_least(Rewriter *rewriter, Text *text, const PtxInstruction *instruction)
 {
-    emit(text, "mov.b32 %%wsr1, -1;");
     bool has_data = false;
     for (uint32_t nth = 1; nth < instruction->operand_count; nth++) {
         const PtxOperand *leaves[PTX_MOST_LEAVES];
@@ -250,7 +251,8 @@ static void emit_least(Rewriter *rewriter, Text *text, const PtxInstruction *ins
                 continue;
             if (!is_data || !is_tracked(rewriter, leaves[at]))
                 return;
-            emit(text, "min.u32 %%wsr1, %%wsr1, %s;", name_taint(rewriter, leaves[at]));
+            emit(text, has_data ? "min.u32 %%wsr1, %%wsr1, %s;" : "mov.b32 %%wsr1, %s;",
+                 name_taint(rewriter, leaves[at]));
             has_data = true;
         }
     }

@@ -15,6 +15,8 @@ typedef struct __attribute__((aligned(16))) {
     uint64_t write, read;
 } Cell;
 
+enum { FOUR_WORDS_WRITTEN = 0x01010101 };
+
 // A record, from its lowest bit:
 //   value   5  a hash of what a store put there, or one of the two below
 //   bytes   3  which of the word's: 0 to 3 for one, 4 and 5 for a half, WHOLE_WORD

@@ -7,8 +7,6 @@
 #include "ptx/kernel.h"
 #include "ptx/phase.h"
 
-enum { MATRIX_ROWS = 8 };
-
 bool is_followed(const PtxInstruction *instruction)
 {
     PtxOpcode opcode = instruction->opcode;

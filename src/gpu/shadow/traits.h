@@ -17,6 +17,8 @@ typedef struct {
 // Of the kernel and all that it calls, whose bodies parse.
 Traits traits_of(const PtxFunction *kernel);
 
+enum { MATRIX_ROWS = 8 }; // in the only shape of ldmatrix and stmatrix that is checked
+
 // Whether the checks see the instruction's accesses to shared and global memory.
 bool is_followed(const PtxInstruction *instruction);
 

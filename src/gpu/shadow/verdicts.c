@@ -62,6 +62,9 @@ void verdict_on_barriers(Hearing *hearing)
 {
     const uint64_t *details = hearing->question->details;
     const Probe *other = program_probe(hearing->program, details[0]);
+    // The GPU would count each part of a warp as a whole one, and could then wait for ever.
+    if (details[1] / WARP_SIZE == hearing->thread.thread / WARP_SIZE)
+        hearing->answer = ANSWER_LAUNCH_FAILED;
     if (other)
         waits_report_divergence(&hearing->witness,
                                 (Wait){.place = program_place(hearing->program, other->instruction),
