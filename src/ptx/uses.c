@@ -10,17 +10,24 @@
 // Beyond these, a load simply counts as used.
 enum { MOST_STEPS = 1024, MOST_BLOCKS_BETWEEN = 64, MOST_CALL_SETUP = 64, MOST_ADDRESS_DEPTH = 6 };
 
+// Of an instruction, counted in the order of the blocks.
+typedef struct {
+    uint32_t position;
+    uint32_t stretch; // changes at every synchronization, and at the ends of a loop that may wait
+    uint32_t loop_edges; // changes at the ends of every loop
+} Numbers;
+
 typedef struct {
     const PtxFlow *flow;
     const PtxInstruction *instructions, *end;
     const PtxReferences *references;
-    bool *matters;      // by register: something other than a computation depends on it
-    uint32_t *position; // by instruction, in the order of the blocks
-    uint32_t *stretch;  // by instruction; it changes at every synchronization and loop boundary
+    bool *matters;    // by register: something other than a computation depends on it
+    Numbers *numbers; // by instruction
     bool has_swaps;
     // For the load in hand. Stamps spare clearing the arrays.
     const PtxInstruction *load;
-    uint32_t *derived, *visited, stamp; // by register
+    bool looks_far;           // past computations in a branch, whose results may still be dropped
+    uint32_t *derived, stamp; // by register
     LIST(uint32_t) work;
     LIST(const PtxInstruction *) sinks;
 } Analysis;
@@ -32,7 +39,7 @@ static size_t index_of(const Analysis *analysis, const PtxInstruction *instructi
 
 static uint32_t position_of(const Analysis *analysis, const PtxInstruction *instruction)
 {
-    return analysis->position[index_of(analysis, instruction)];
+    return analysis->numbers[index_of(analysis, instruction)].position;
 }
 
 static uint32_t block_of(const Analysis *analysis, const PtxInstruction *instruction)
@@ -95,11 +102,15 @@ static bool is_live(const Analysis *analysis, const PtxInstruction *instruction)
            (!only_computes(instruction) || result_matters(analysis, instruction));
 }
 
-static bool synchronizes(const PtxInstruction *instruction)
+// A relaxed atomic whose result is dropped cannot be waiting for a flag.
+static bool synchronizes(const Analysis *analysis, const PtxInstruction *instruction)
 {
     const PtxRow *row = ptx_row(instruction->opcode);
     return row->family == PTX_ORDERS || instruction->opcode == PTX_CALL ||
-           (row->reads_memory && row->writes_memory) || ptx_has(instruction, PTX_MOD_ACQUIRE) ||
+           (instruction->opcode == PTX_ATOM
+                ? result_matters(analysis, instruction)
+                : instruction->opcode != PTX_RED && row->reads_memory && row->writes_memory) ||
+           ptx_has(instruction, PTX_MOD_ACQ_REL) || ptx_has(instruction, PTX_MOD_ACQUIRE) ||
            ptx_has(instruction, PTX_MOD_RELEASE);
 }
 
@@ -112,32 +123,60 @@ static bool is_swap(const PtxInstruction *instruction)
     return callee && callee->parameter_count == 3 && strstr(callee->name, "tomicCAS");
 }
 
-static void number_instructions(Analysis *analysis)
+static bool may_poll(const PtxInstruction *instruction)
 {
-    uint32_t position = 0, stretch = 0;
+    return ptx_has(instruction, PTX_MOD_VOLATILE) || ptx_has(instruction, PTX_MOD_RELAXED);
+}
+
+// By block, and one more: how many instructions before it may wait for another thread.
+static uint32_t *count_waits(const Analysis *analysis, Arena *arena)
+{
+    uint32_t *waits = ARENA_ARRAY(arena, uint32_t, analysis->flow->block_count + 1);
+    for (uint32_t index = 0; index < analysis->flow->block_count; index++) {
+        const PtxBlock *block = &analysis->flow->blocks[index];
+        waits[index + 1] = waits[index];
+        for (uint32_t at = block->first; at < block->first + block->count; at++)
+            waits[index + 1] += synchronizes(analysis, &analysis->instructions[at]) ||
+                                may_poll(&analysis->instructions[at]);
+    }
+    return waits;
+}
+
+static void cross_edge(Numbers *numbers, const uint32_t *waits, uint32_t from, uint32_t to)
+{
+    if (to > from)
+        return;
+    numbers->loop_edges++;
+    numbers->stretch += waits[from + 1] != waits[to];
+}
+
+static void number_instructions(Analysis *analysis, Arena *arena)
+{
+    const uint32_t *waits = count_waits(analysis, arena);
+    Numbers numbers = {0};
     for (uint32_t index = 0; index < analysis->flow->block_count; index++) {
         const PtxBlock *block = &analysis->flow->blocks[index];
         for (uint32_t at = 0; at < block->predecessor_count; at++)
-            stretch += block->predecessors[at] >= index;
+            cross_edge(&numbers, waits, block->predecessors[at], index);
         for (uint32_t at = block->first; at < block->first + block->count; at++) {
-            analysis->position[at] = position++;
-            analysis->stretch[at] = stretch;
-            stretch += synchronizes(&analysis->instructions[at]);
+            analysis->numbers[at] = numbers;
+            numbers.position++;
+            numbers.stretch += synchronizes(analysis, &analysis->instructions[at]);
             analysis->has_swaps |= is_swap(&analysis->instructions[at]);
         }
         for (uint32_t at = 0; at < block->successor_count; at++)
-            stretch += block->successors[at] <= index;
+            cross_edge(&numbers, waits, index, block->successors[at]);
     }
 }
 
-static void follow_results(Analysis *analysis, const PtxInstruction *instruction, uint32_t *stamps)
+static void follow_results(Analysis *analysis, const PtxInstruction *instruction)
 {
     const PtxOperand *leaves[PTX_MOST_LEAVES];
     for (uint32_t at = 0, count = ptx_operand_leaves(instruction->operands, leaves); at < count;
          at++) {
         if (leaves[at]->kind == PTX_OPERAND_REGISTER &&
-            stamps[leaves[at]->index] != analysis->stamp) {
-            stamps[leaves[at]->index] = analysis->stamp;
+            analysis->derived[leaves[at]->index] != analysis->stamp) {
+            analysis->derived[leaves[at]->index] = analysis->stamp;
             LIST_ADD(&analysis->work, leaves[at]->index);
         }
     }
@@ -160,18 +199,23 @@ static const PtxInstruction *follow_call(Analysis *analysis, const PtxInstructio
             return store;
     for (const PtxInstruction *at = call + 1;
          !is_swap(call) && at < analysis->end && argument_accessed(at, PTX_LD); at++)
-        follow_results(analysis, at, analysis->derived);
+        follow_results(analysis, at);
     return call;
+}
+
+static void start_deriving(Analysis *analysis)
+{
+    analysis->stamp++;
+    analysis->work.count = analysis->sinks.count = 0;
+    follow_results(analysis, analysis->load);
 }
 
 // Stamps all that is computed from the load, and collects what else reads any of it. Returns false
 // if that is too much.
-static bool derive(Analysis *analysis, bool through_calls)
+static bool derive(Analysis *analysis)
 {
     unsigned steps = 0;
-    analysis->stamp++;
-    analysis->work.count = analysis->sinks.count = 0;
-    follow_results(analysis, analysis->load, analysis->derived);
+    start_deriving(analysis);
     while (analysis->work.count) {
         uint32_t index = analysis->work.items[--analysis->work.count];
         for (const PtxReference *use = analysis->references[index].readers; use; use = use->next) {
@@ -179,8 +223,8 @@ static bool derive(Analysis *analysis, bool through_calls)
             if (++steps > MOST_STEPS)
                 return false;
             if (only_computes(reader))
-                follow_results(analysis, reader, analysis->derived);
-            else if (through_calls && argument_accessed(reader, PTX_ST))
+                follow_results(analysis, reader);
+            else if (argument_accessed(reader, PTX_ST))
                 reader = follow_call(analysis, reader);
             if (!only_computes(reader) && is_live(analysis, reader))
                 LIST_ADD(&analysis->sinks, reader);
@@ -272,7 +316,7 @@ static bool is_seeded(const Analysis *analysis, const PtxInstruction *swap)
 // the swap returned, or a guess that it confirmed.
 static bool seeds_swap(Analysis *analysis)
 {
-    if (!analysis->has_swaps || !derive(analysis, true))
+    if (!analysis->has_swaps || !derive(analysis))
         return false;
     uint32_t start = position_of(analysis, analysis->load), swap = UINT32_MAX;
     FOR_EACH_ITEM(sink, &analysis->sinks)
@@ -298,12 +342,38 @@ static bool can_be_skipped(const Analysis *analysis, const PtxInstruction *reade
         if (is_reached[index - first] && (ending == PTX_RET || ending == PTX_EXIT))
             return true;
         for (uint32_t at = 0; is_reached[index - first] && at < block->successor_count; at++) {
-            if (block->successors[at] > last)
+            if (block->successors[at] > last || block->successors[at] <= first)
                 return true;
             is_reached[block->successors[at] - first] = true;
         }
     }
     return false;
+}
+
+static bool reads(const PtxInstruction *instruction, uint32_t index)
+{
+    const PtxOperand *leaves[PTX_MOST_LEAVES];
+    for (uint32_t at = ptx_leaves(instruction, leaves); at--;)
+        if (leaves[at]->kind == PTX_OPERAND_REGISTER && leaves[at]->is_read &&
+            leaves[at]->index == index)
+            return true;
+    return false;
+}
+
+// Whether it is a computation whose result is read only by lanes that have been through it: any
+// other writer just updates it.
+static bool is_only_source(const Analysis *analysis, const PtxInstruction *instruction)
+{
+    const PtxOperand *result = instruction->operands;
+    if (!only_computes(instruction) || result->kind != PTX_OPERAND_REGISTER)
+        return false;
+    if (reads(instruction, result->index))
+        return is_derived(analysis, result);
+    for (const PtxReference *writer = analysis->references[result->index].writers; writer;
+         writer = writer->next)
+        if (writer->instruction != instruction && !reads(writer->instruction, result->index))
+            return false;
+    return true;
 }
 
 // Whether only some lanes need the value at `reader`; if so, `use` says which.
@@ -323,7 +393,8 @@ static bool is_conditional(const Analysis *analysis, const PtxInstruction *reade
             return true;
     }
     *use = (PtxUse){reader, PTX_UNGUARDED, false};
-    return can_be_skipped(analysis, reader);
+    return can_be_skipped(analysis, reader) &&
+           !(analysis->looks_far && is_only_source(analysis, reader));
 }
 
 // Of several uses in one block for the same lanes, the first is enough.
@@ -346,12 +417,25 @@ static bool add_use(const Analysis *analysis, PtxLoadUse *found, PtxUse use)
     return true;
 }
 
-static bool find_guarded_uses(Analysis *analysis, PtxLoadUse *found)
+// A check in a loop costs time in every round. That is worth it only for a load from a fixed place,
+// which compilers lift out of a loop even where a condition in it guards the load.
+static bool can_wait_for(const Analysis *analysis, const PtxInstruction *reader)
 {
-    const PtxInstruction *load = analysis->load;
-    if (!derive(analysis, false))
-        return false;
-    follow_results(analysis, load, analysis->visited);
+    Numbers load = analysis->numbers[index_of(analysis, analysis->load)];
+    Numbers use = analysis->numbers[index_of(analysis, reader)];
+    return use.position > load.position && use.stretch == load.stretch &&
+           (use.loop_edges == load.loop_edges ||
+            ptx_address_operand(analysis->load, 0)->elements->variable);
+}
+
+// What lies past a conditional use is not derived: the lanes that pass the value on are checked
+// there. A reader is looked at again for each further input that turns out to be derived.
+static bool find_guarded_uses(Analysis *analysis, bool looks_far, PtxLoadUse *found)
+{
+    *found = (PtxLoadUse){PTX_USED_UNDER_GUARD};
+    analysis->looks_far = looks_far;
+    unsigned steps = 0;
+    start_deriving(analysis);
     while (analysis->work.count) {
         uint32_t index = analysis->work.items[--analysis->work.count];
         for (const PtxReference *next = analysis->references[index].readers; next;
@@ -359,16 +443,14 @@ static bool find_guarded_uses(Analysis *analysis, PtxLoadUse *found)
             const PtxInstruction *reader = next->instruction;
             if (!is_live(analysis, reader))
                 continue;
-            if (position_of(analysis, reader) <= position_of(analysis, load) ||
-                analysis->stretch[index_of(analysis, reader)] !=
-                    analysis->stretch[index_of(analysis, load)])
+            if (++steps > MOST_STEPS || !can_wait_for(analysis, reader))
                 return false;
             PtxUse use;
             if (is_conditional(analysis, reader, &use)) {
                 if (!add_use(analysis, found, use))
                     return false;
             } else if (only_computes(reader)) {
-                follow_results(analysis, reader, analysis->visited);
+                follow_results(analysis, reader);
             } else {
                 return false;
             }
@@ -379,7 +461,7 @@ static bool find_guarded_uses(Analysis *analysis, PtxLoadUse *found)
 
 static PtxLoadUse load_use(Analysis *analysis, const PtxInstruction *load)
 {
-    PtxLoadUse found = {PTX_USED_UNDER_GUARD};
+    PtxLoadUse found;
     analysis->load = load;
     if (!result_matters(analysis, load))
         return (PtxLoadUse){PTX_UNUSED};
@@ -387,7 +469,9 @@ static PtxLoadUse load_use(Analysis *analysis, const PtxInstruction *load)
         return (PtxLoadUse){PTX_USED};
     if (!is_swap(load) && seeds_swap(analysis))
         return (PtxLoadUse){PTX_SEEDS_SWAP};
-    return find_guarded_uses(analysis, &found) ? found : (PtxLoadUse){PTX_USED};
+    return find_guarded_uses(analysis, true, &found) || find_guarded_uses(analysis, false, &found)
+               ? found
+               : (PtxLoadUse){PTX_USED};
 }
 
 PtxLoadUse *ptx_load_uses(Arena *arena, const PtxFlow *flow)
@@ -399,12 +483,10 @@ PtxLoadUse *ptx_load_uses(Arena *arena, const PtxFlow *flow)
                          .end = function->instructions + function->instruction_count,
                          .references = ptx_references(&scratch, function),
                          .matters = ARENA_ARRAY(&scratch, bool, function->register_count),
-                         .position = ARENA_ARRAY(&scratch, uint32_t, function->instruction_count),
-                         .stretch = ARENA_ARRAY(&scratch, uint32_t, function->instruction_count),
-                         .derived = ARENA_ARRAY(&scratch, uint32_t, function->register_count),
-                         .visited = ARENA_ARRAY(&scratch, uint32_t, function->register_count)};
-    number_instructions(&analysis);
+                         .numbers = ARENA_ARRAY(&scratch, Numbers, function->instruction_count),
+                         .derived = ARENA_ARRAY(&scratch, uint32_t, function->register_count)};
     find_what_matters(&analysis);
+    number_instructions(&analysis, &scratch);
     PtxLoadUse *uses = ARENA_ARRAY(arena, PtxLoadUse, function->instruction_count);
     for (uint32_t at = 0; at < function->instruction_count; at++) {
         const PtxInstruction *instruction = &function->instructions[at];

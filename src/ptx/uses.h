@@ -11,7 +11,7 @@ typedef struct {
     bool negated;
 } PtxUse;
 
-enum { PTX_MOST_USES = 4 };
+enum { PTX_MOST_USES = 8 };
 
 typedef enum {
     PTX_USED,             // by every lane that loads it, or the analysis cannot tell

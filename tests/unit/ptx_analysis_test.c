@@ -80,6 +80,7 @@ static void stores_have_their_origins(void **state)
 }
 
 #define LOAD(body) KERNEL("ld.global.b32 %r0, [%d0+4]; add.s32 %r1, %r0, 1;" body)
+#define FIXED_LOAD(body) KERNEL(".shared .b32 fixed; ld.shared.b32 %r1, [fixed];" body)
 #define RETRY(address)                                                                \
     "L: mov.b32 %r2, %r0; not.b32 %r3, %r2; atom.cas.b32 %r0, " address ", %r2, %r3;" \
     "setp.ne.b32 %p0, %r0, %r2; @%p0 bra L;"
@@ -99,6 +100,21 @@ static void loads_have_their_uses(void **state)
         {LOAD("@%p0 bra J; mov.b32 %r5, 0; J: st.b32 [%d0], %r1;"), PTX_USED},
         {LOAD("bar.sync 0; @%p0 st.b32 [%d0], %r1;"), PTX_USED},
         {LOAD("setp.eq.b32 %p0, %r1, 0; @%p0 st.b32 [%d0], 1;"), PTX_USED},
+        {LOAD("add.s32 %r2, %r3, %r1; selp.b32 %r3, %r2, %r3, %p0; st.b32 [%d0], %r3;"),
+         PTX_USED_UNDER_GUARD},
+        {LOAD("setp.eq.b32 %p0, %r3, 0; selp.b32 %r3, %r1, 0, %p0; st.b32 [%d0], %r3;"),
+         PTX_USED_UNDER_GUARD},
+        {LOAD("not.b32 %r2, %r1; selp.b32 %r3, %r2, %r1, %p0; st.b32 [%d0], %r3;"), PTX_USED},
+        {LOAD("setp.eq.b32 %p0, %r1, 0; selp.b32 %r3, %r1, 0, %p0; st.b32 [%d0], %r3;"), PTX_USED},
+        {LOAD("atom.add.u32 %r2, [%d1], 1; @%p0 st.b32 [%d0], %r1;"), PTX_USED_UNDER_GUARD},
+        {LOAD("atom.acq_rel.add.u32 %r2, [%d1], 1; @%p0 st.b32 [%d0], %r1;"), PTX_USED},
+        {LOAD("atom.add.u32 %r2, [%d1], 1; @%p0 st.v2.b32 [%d0], {%r1, %r2};"), PTX_USED},
+        {LOAD("L: @%p0 st.b32 [%d0], %r1; @%p1 bra L;"), PTX_USED},
+        {FIXED_LOAD("L: @%p0 st.b32 [%d0], %r1; @%p1 bra L;"), PTX_USED_UNDER_GUARD},
+        {FIXED_LOAD("L: st.b32 [%d0], %r1; @%p1 bra L;"), PTX_USED},
+        {FIXED_LOAD("L: @%p0 st.b32 [%d0], %r1; bar.sync 0; @%p1 bra L;"), PTX_USED},
+        {FIXED_LOAD("L: ld.volatile.b32 %r2, [%d1]; @%p1 bra L; @%p0 st.b32 [%d0], %r1;"),
+         PTX_USED},
         {LOAD(RETRY("[%d0+4]")), PTX_SEEDS_SWAP},
         {LOAD(RETRY("[%d0]")), PTX_USED},
         {LOAD("st.b32 [%d1], %r1;" RETRY("[%d0+4]")), PTX_USED},
@@ -107,6 +123,29 @@ static void loads_have_their_uses(void **state)
         PtxFunction *kernel = kernel_from(cases[at].text);
         Arena *arena = &kernel->module->arena;
         assert_int_equal(ptx_load_uses(arena, ptx_flow(arena, kernel))->usage, cases[at].usage);
+        ptx_module_free(kernel->module);
+    }
+}
+
+static void use_lies_past_computations_that_only_its_lanes_make(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        PtxOpcode use;
+    } cases[] = {
+        {LOAD("@%p0 bra E; not.b32 %r2, %r1; @%p1 st.b32 [%d0], %r2; E:"), PTX_ST},
+        {LOAD("@%p0 bra E; not.b32 %r2, %r1; neg.s32 %r2, %r2; @%p1 st.b32 [%d0], %r2; E:"),
+         PTX_ST},
+        {LOAD("mov.b32 %r2, 0; @%p0 bra E; not.b32 %r2, %r1; E: @%p1 st.b32 [%d0], %r2;"), PTX_NOT},
+        {LOAD("@%p0 bra E; not.b32 %r2, %r1; bar.sync 0; st.b32 [%d0], %r2; E:"), PTX_NOT},
+    };
+    for (size_t at = 0; at < COUNT_OF(cases); at++) {
+        PtxFunction *kernel = kernel_from(cases[at].text);
+        Arena *arena = &kernel->module->arena;
+        const PtxLoadUse *load = ptx_load_uses(arena, ptx_flow(arena, kernel));
+        assert_int_equal(load->use_count, 1);
+        assert_ptr_equal(load->uses->instruction, last_with(kernel, cases[at].use));
         ptx_module_free(kernel->module);
     }
 }
@@ -164,6 +203,7 @@ int main(void)
         cmocka_unit_test(slots_are_shared_only_by_lives_that_do_not_meet),
         cmocka_unit_test(stores_have_their_origins),
         cmocka_unit_test(loads_have_their_uses),
+        cmocka_unit_test(use_lies_past_computations_that_only_its_lanes_make),
         cmocka_unit_test(barriers_are_steady_unless_threads_may_differ),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
