@@ -135,13 +135,21 @@ void describe_assume_host(const HostRanges *ranges)
     assumed_host = ranges;
 }
 
-const char *describe_host_address(uint64_t address)
+const char *describe_host_address_again(HostRanges *kept, uint64_t address)
 {
-    HostRanges own = assumed_host ? (HostRanges){0} : describe_host_ranges();
+    if (!assumed_host && !kept->count)
+        *kept = describe_host_ranges();
     const char *description = NULL;
-    FOR_EACH_ITEM(range, assumed_host ? assumed_host : &own)
+    FOR_EACH_ITEM(range, assumed_host ? assumed_host : kept)
         if (address >= range->start && address < range->end)
             description = range->description;
-    LIST_FREE(&own);
+    return description;
+}
+
+const char *describe_host_address(uint64_t address)
+{
+    HostRanges ranges = {0};
+    const char *description = describe_host_address_again(&ranges, address);
+    LIST_FREE(&ranges);
     return description;
 }

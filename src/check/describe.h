@@ -38,5 +38,8 @@ typedef LIST(HostRange) HostRanges;
 // All that describe_host_address knows. The caller frees the list.
 HostRanges describe_host_ranges(void);
 
+// As describe_host_address, but it reads the host's mappings only while `kept` is empty.
+const char *describe_host_address_again(HostRanges *kept, uint64_t address);
+
 // For a replay: describe another process's addresses from now on. The ranges are not copied.
 void describe_assume_host(const HostRanges *ranges);

@@ -111,6 +111,7 @@ void witness_leave(Witness *witness)
         free(entry->value);
     }
     map_release(&witness->repeats);
+    LIST_FREE(&witness->host);
 }
 
 void inquiry_close(Inquiry *inquiry)

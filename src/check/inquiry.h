@@ -2,6 +2,7 @@
 // has made, so that a repeat costs only a count.
 #pragma once
 
+#include "check/describe.h"
 #include "check/place.h"
 
 // Blocks are numbered cluster by cluster, and threads with x running fastest.
@@ -26,6 +27,7 @@ typedef struct {
     Inquiry *inquiry;
     Map repeats; // of Repeat
     uint64_t newest_key;
+    HostRanges host; // for describe_host_address_again
 } Witness;
 
 Dim3 inquiry_block_index(const Inquiry *inquiry, uint32_t block);

@@ -94,21 +94,23 @@ static const char *other_meaning(const Worker *worker, const BadAccess *bad, uns
     return target_allows(&shared, 1, false) ? "an offset in shared memory" : NULL;
 }
 
-static void blame_value(const Worker *worker, BadAccess *bad, unsigned lane)
+static void blame_value(Worker *worker, BadAccess *bad, unsigned lane)
 {
     uint64_t base = bad->chain.count ? bad->chain.links[0].value : bad->address;
     // A host pointer that was cut to fit a shared address is a host pointer still.
     for (const Link *link = bad->chain.links;
          link < bad->chain.links + bad->chain.count && link->kind == LINK_CHANGE; link++)
         base = link->before;
-    const char *host = allocation_near(base) ? NULL : describe_host_address(base);
+    HostRanges *ranges = &worker->witness.host;
+    const char *host = allocation_near(base) ? NULL : describe_host_address_again(ranges, base);
     const char *meaning = other_meaning(worker, bad, lane);
     if (was_spoiled(worker, &bad->chain, lane)) {
         bad->badness = BAD_CHANGED;
     } else if (meaning) {
         bad->badness = BAD_SPACE;
         bad->real_space = meaning;
-    } else if (host || (!bad->chain.count && (host = describe_host_address(bad->address)))) {
+    } else if (host ||
+               (!bad->chain.count && (host = describe_host_address_again(ranges, bad->address)))) {
         bad->badness = BAD_HOST;
         bad->real_space = host;
     } else {
@@ -117,8 +119,7 @@ static void blame_value(const Worker *worker, BadAccess *bad, unsigned lane)
     }
 }
 
-static void diagnose(const Worker *worker, BadAccess *bad, unsigned lane, unsigned alignment,
-                     bool writes)
+static void diagnose(Worker *worker, BadAccess *bad, unsigned lane, unsigned alignment, bool writes)
 {
     Target target = target_of(worker, bad->space, bad->address, lane), home;
     bool is_inside = target.kind == TARGET_OBJECT && (uint64_t)target.offset < target.object.size;
