@@ -38,10 +38,12 @@ static bool rewrite(Program *program, const Image *image, Region region, PtxErro
     program->kernels = NEW_ARRAY(GpuKernel, ptx->function_count + 1);
     for (uint32_t at = 0; at < ptx->function_count; at++) {
         PtxFunction *function = ptx->functions[at];
-        program->kernels[at] = (GpuKernel){
-            function->name, program, .function = function,
-            .defines_unseen = !program->checks || (function->is_kernel && function->is_defined &&
-                                                   traits_of(function).defines_global_unseen)};
+        Traits traits =
+            function->is_kernel && function->is_defined ? traits_of(function) : (Traits){0};
+        program->kernels[at] =
+            (GpuKernel){function->name, program, .function = function,
+                        .defines_unseen = !program->checks || traits.defines_global_unseen,
+                        .has_open_depth = traits.has_open_depth};
     }
     return true;
 }

@@ -22,8 +22,8 @@ ALL_LANES = "0xffffffff"
 CLUSTER_BARRIER = "cg::this_cluster().sync();"
 MBARRIER = "arrive_and_wait(&barrier);"
 MBARRIER_SETUP = """__shared__ uint64_t barrier;
-if (t == 0) asm volatile("mbarrier.init.b64 [%0], %1;" :: "l"(&barrier), "r"(blockDim.x));"""
-NAMED_BARRIER = 'asm volatile("barrier.sync 1, %0;" :: "r"(blockDim.x) : "memory");'
+if (t == 0) asm volatile("mbarrier.init.b64 [%0], %1;" :: "l"(&barrier), "r"(block.size()));"""
+NAMED_BARRIER = 'asm volatile("barrier.sync 1, %0;" :: "r"(block.size()) : "memory");'
 RARE_BARRIERS = (CLUSTER_BARRIER, MBARRIER, NAMED_BARRIER)
 
 PRELUDE = """\
@@ -109,9 +109,25 @@ __device__ void arrive_and_wait(uint64_t *barrier)
                  :: "l"(barrier) : "memory");
 }
 
+// The padding, and `spare` in even threads, is never written.
+struct Padded {
+    uint8_t tag;
+    uint32_t spare;
+    uint16_t half;
+    uint64_t wide;
+};
+
+__device__ uint32_t load_matrix(const uint4 *row)
+{
+    uint32_t part, address = __cvta_generic_to_shared(row);
+    asm volatile("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];"
+                 : "=r"(part) : "r"(address) : "memory");
+    return part;
+}
+
 typedef void Kernel(uint32_t *, uint16_t *, uint32_t);
 
-static void run(int number, Kernel *kernel, int threads)
+static void run(int number, Kernel *kernel, int threads, int rows)
 {
     uint32_t *device, copy[ELEMENTS], sum, locked;
     uint16_t *managed;
@@ -120,7 +136,7 @@ static void run(int number, Kernel *kernel, int threads)
     for (uint32_t at = 0; at < ELEMENTS; at++)
         managed[at] = copy[at] = at * 2654435761u >> 7;
     cudaMemcpy(device, copy, sizeof copy, cudaMemcpyHostToDevice);
-    kernel<<<BLOCKS, threads, threads * sizeof(uint32_t)>>>(device, managed, 2);
+    kernel<<<BLOCKS, dim3(threads / rows, rows), threads * sizeof(uint32_t)>>>(device, managed, 2);
     cudaError_t error = cudaMemcpy(copy, device, sizeof copy, cudaMemcpyDeviceToHost);
     cudaMemcpyFromSymbol(&sum, total, sizeof sum);
     cudaMemcpyFromSymbol(&locked, locked_total, sizeof locked);
@@ -129,6 +145,8 @@ static void run(int number, Kernel *kernel, int threads)
         sum = sum * 31 + copy[at] + managed[at];
     printf("%d %s %08x\\n", number, cudaGetErrorName(error), sum);
     fflush(stdout);
+    if (error != cudaSuccess)
+        exit(1);
     cudaFree(device);
     cudaFree(managed);
 }
@@ -223,6 +241,21 @@ class Writer:
             ]
         )
 
+    def partial_access(self, _width, _depth):
+        """Compilers like to make such a load in all threads, and then select."""
+        target, array = self.variable(), self.pick(ARRAYS)
+        lone = self.number(32)
+        return self.pick(
+            [
+                f"if (t == {lone}) {target} += {array}[{lone}];",
+                f"{target} = t == {lone} ? {array}[{lone}] * {self.variable()} : {target};",
+                f"if (t % 2) {target} ^= padded[t].spare;",
+                f"{target} += t % 2 && padded[t].spare > {self.variable()};",
+                "{ Padded copy = padded[t]; copy.half += a; copy.wide ^= b; padded[t] = copy; }",
+                f"{target} += padded[t].{self.pick(['tag', 'half', 'wide'])};",
+            ]
+        )
+
     def branch(self, width, depth):
         inner = self.narrower(width)
         tests = [f"{self.same_in(inner)} % {self.number(2, 5)}"]
@@ -238,12 +271,14 @@ class Writer:
     def exchange(self, width, _depth):
         width = self.group(width)
         other = (
-            f"(t + {self.number(1, 70)}) % blockDim.x"
+            f"(t + {self.number(1, 70)}) % block.size()"
             if width == BLOCK
             else f"t ^ {self.number(1, width)}"
         )
         read = f"{self.variable()} += {self.pick(ARRAYS)}[{other}];"
         guard = self.pick(["", f"if ({self.variable()} & 4) "])
+        if width >= 32 and self.number(4) == 0:
+            guard, read = "", "b += load_matrix(&quads[t]);"
         return f"{self.barrier(width)}\n{guard}{read}\n{self.barrier(width)}"
 
     def sweep(self, width, _depth):
@@ -272,7 +307,7 @@ class Writer:
         return f"{self.variable()} += {self.pick(forms)};"
 
     def body(self, width, depth, length=None):
-        kinds = [self.access] * 3 + [self.oddity]
+        kinds = [self.access] * 3 + [self.oddity, self.partial_access]
         if depth:
             kinds += [self.branch, self.branch, self.loop]
         if width > 1:
@@ -289,20 +324,24 @@ class Writer:
             "{",
             *(f"__shared__ {kind} {name}[MOST_THREADS];" for name, kind in SHARED.items()),
             "__shared__ uint4 quads[MOST_THREADS];",
+            "__shared__ Padded padded[MOST_THREADS];",
             "__shared__ uint32_t count;",
             "extern __shared__ uint32_t dynamic[];",
             "auto block = cg::this_thread_block();",
             *(f"auto tile{width} = cg::tiled_partition<{width}>(block);" for width in TILES),
             "device += blockIdx.x * MOST_THREADS, managed += blockIdx.x * MOST_THREADS;",
-            "uint32_t t = threadIdx.x, a = device[t], b = managed[t], c = a * b, local[8] = {};",
+            "uint32_t t = block.thread_rank(), a = device[t], b = managed[t], c = a * b, local[8] = {};",
             " = ".join(f"{name}[t]" for name in [*SHARED, "dynamic"]) + " = c;",
             "quads[t] = make_uint4(a, b, c, t);",
+            "padded[t].tag = a, padded[t].half = b, padded[t].wide = c;",
+            "if (t % 2) padded[t].spare = t;",
             "if (t == 0) count = 0;",
             MBARRIER_SETUP * (MBARRIER in self.rare_barriers),
             "block.sync();",
             self.body(BLOCK, depth=3, length=8),
-            "block.sync();",
-            "device[t] += a + 3 * b + 5 * c + count + local[a % 8] + quads[t].w + "
+            "block.sync();\nc += count;\nblock.sync();",
+            f"if (t % 5 == 0) return;\n{self.body(1, depth=1)}" * self.number(2),
+            "device[t] += a + 3 * b + 5 * c + local[a % 8] + quads[t].w + "
             + " + ".join(f"{name}[t]" for name in [*SHARED, "dynamic"])
             + ";",
             "}",
@@ -310,7 +349,8 @@ class Writer:
         return "\n".join(lines)
 
     def program(self, kernels):
-        runs = [f"run({n}, kernel{n}, {self.pick([32, 64, 96, 256])});" for n in range(kernels)]
+        shapes = ["32, 1", "64, 1", "96, 1", "96, 8", "256, 1", "256, 16"]
+        runs = [f"run({n}, kernel{n}, {self.pick(shapes)});" for n in range(kernels)]
         parts = [PRELUDE, *map(self.kernel, range(kernels)), "int main()\n{", *runs, "}\n"]
         return "\n".join(parts)
 

@@ -213,6 +213,7 @@ def dropped(run):
         "lone_lane",
         "spare_threads",
         "largest_block",
+        "deep_recursion",
     ],
 )
 def test_shadows_raise_no_false_alarm(engine, scenario):
@@ -231,6 +232,7 @@ def test_shadows_raise_no_false_alarm(engine, scenario):
         ("exit_without_waiting", "race", "count"),
         ("fence_alone", "race", "fence"),
         ("copied_undefined", "uninitialized", "index"),
+        ("undefined_through_xor", "uninitialized", "hash"),
         ("unwritten_result", "uninitialized", "fetch"),
         ("uncleared_counter", "uninitialized", "atomic"),
     ],
@@ -277,6 +279,16 @@ def test_random_kernels_compute_what_they_do_on_the_cpu(engine, warpsan, tmp_pat
     for checks in ("memory", "memory,race,sync,init"):
         run = engine(f"--checks={checks}", program)
         assert (run.kinds, run.stdout) == ([], on_cpu.stdout), run.stderr
+
+
+@pytest.mark.skipif(ON_GPU, reason="only the stand-in tells what it is asked")
+@pytest.mark.parametrize(
+    ("scenario", "sizes"),
+    [("deep_recursion", [16 * 1024, 4096, 16 * 4096]), ("late_race_in_call", [])],
+)
+def test_stacks_grow_only_for_calls_of_open_depth(engine, scenario, sizes):
+    run = engine(compile_cuda(SHADOWS), scenario, PRETENDED_GPU_MIB="1000000")
+    assert [int(size) for size in re.findall(r"stacks of (\d+)", run.stderr)] == sizes
 
 
 def test_graph_drops_checks(engine):

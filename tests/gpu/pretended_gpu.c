@@ -59,6 +59,8 @@ uint64_t __wrap_call_dispatch(uint32_t number, uint64_t *words, const void *from
     static uint64_t mapped;
     const char *limit = getenv("PRETENDED_GPU_MIB");
     uint64_t total = limit ? strtoull(limit, NULL, 10) << 20 : 0;
+    if (number == ENTRY_cuCtxSetLimit && (CUlimit)words[0] == CU_LIMIT_STACK_SIZE)
+        fprintf(stderr, "the pretended GPU has stacks of %zu bytes\n", (size_t)words[1]);
     if (limit && number == ENTRY_cuMemGetInfo_v2) {
         *(size_t *)words[0] = total - mapped;
         *(size_t *)words[1] = total;

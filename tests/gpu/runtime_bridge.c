@@ -228,6 +228,8 @@ static int call_driver(const char *name, uint64_t *w)
     BRIDGE("cudaEventQuery", cuEventQuery((CUevent)w[0]));
     BRIDGE("cudaLaunchHostFunc", cuLaunchHostFunc((CUstream)w[0], (CUhostFn)w[1], (void *)w[2]));
     BRIDGE("cudaGraphLaunch", cuGraphLaunch((CUgraphExec)w[0], (CUstream)w[1]));
+    BRIDGE("cudaDeviceSetLimit", cuCtxSetLimit((CUlimit)w[0], w[1]));
+    BRIDGE("cudaDeviceGetLimit", cuCtxGetLimit((size_t *)w[0], (CUlimit)w[1]));
     BRIDGE("cudaDeviceSynchronize", cuCtxSynchronize());
     BRIDGE("cudaDeviceReset", cuDevicePrimaryCtxReset(0));
     return NOT_BRIDGED;

@@ -337,6 +337,18 @@ static void copied_undefined()
     look_up<<<1, 1>>>(copy, cleared(2), cleared(1));
 }
 
+__global__ void hash_and_look_up(const int *seed, const int *key, int *table)
+{
+    table[2] = table[(*seed ^ *key) & 1]; // <- hash
+}
+
+static void undefined_through_xor()
+{
+    int *fresh;
+    CUDA_OK(cudaMalloc(&fresh, sizeof *fresh));
+    hash_and_look_up<<<1, 1>>>(fresh, cleared(1), cleared(3));
+}
+
 static void unwritten_result()
 {
     int *result;
@@ -386,6 +398,35 @@ static void die_after_some_waits()
     _Exit(0);
 }
 
+__device__ __noinline__ int sum_below(volatile int *values, int count)
+{
+    return count ? sum_below(values, count - 1) ^ (values[count - 1] = count) : 0;
+}
+
+__global__ void recurse(int *values, int depth)
+{
+    values[0] = sum_below(values, depth);
+}
+
+static size_t stack_limit()
+{
+    size_t limit;
+    CUDA_OK(cudaDeviceGetLimit(&limit, cudaLimitStackSize));
+    return limit;
+}
+
+// As deep as each limit allows without checks.
+static void deep_recursion()
+{
+    for (size_t limit : {1024, 4096}) {
+        int depth = limit / 64, *values = cleared(depth);
+        if (limit != stack_limit())
+            CUDA_OK(cudaDeviceSetLimit(cudaLimitStackSize, limit));
+        recurse<<<1, 1>>>(values, depth);
+        EXPECT(first_of(values) == depth && stack_limit() == limit);
+    }
+}
+
 #define SCENARIO(name) \
     {                  \
 #name, name    \
@@ -417,6 +458,8 @@ int main(int, char **words)
         SCENARIO(exit_without_waiting),
         SCENARIO(die_without_waiting),
         SCENARIO(die_after_some_waits),
+        SCENARIO(deep_recursion),
+        SCENARIO(undefined_through_xor),
         SCENARIO(first_reader_writes),
         SCENARIO(all_lanes_write),
         SCENARIO(read_and_written_through_two_arguments),

@@ -7,6 +7,7 @@
 #include "gpu/buffers.h"
 #include "gpu/forward/forward.h"
 #include "gpu/forward/memory.h"
+#include "gpu/forward/stacks.h"
 #include "gpu/shadow/turns.h"
 #include "gpu/unfinished.h"
 #include "gpu/watcher.h"
@@ -65,6 +66,7 @@ static void leave(uint64_t context)
     unfinished_settle();
     memory_leave(context);
     buffers_leave(context);
+    stacks_leave();
     turns_leave();
     engine_leave();
     if (watcher_has_ended_launch())
@@ -98,6 +100,7 @@ static CUresult release_primary(Request *request)
     TRY(forward(request));
     if (!is_active((CUdevice)request->words[0])) {
         unfinished_settle();
+        stacks_leave();
         turns_leave();
         engine_leave();
     }

@@ -20,7 +20,7 @@ static const Interception *find_row(const char *name, size_t length)
 {
     static const Interception *const tables[] = {
         context_interceptions, copy_interceptions,   launch_interceptions, lookup_interceptions,
-        memory_interceptions,  module_interceptions, stream_interceptions};
+        memory_interceptions,  module_interceptions, stack_interceptions,  stream_interceptions};
     for (size_t at = 0; at < COUNT_OF(tables); at++)
         for (const Interception *row = tables[at]; row->names; row++)
             for (const char *word = row->names; *word; word += strspn(word, " ")) {

@@ -20,7 +20,8 @@ typedef struct {
 
 // Each ends with a zeroed row.
 extern const Interception context_interceptions[], copy_interceptions[], launch_interceptions[],
-    lookup_interceptions[], memory_interceptions[], module_interceptions[], stream_interceptions[];
+    lookup_interceptions[], memory_interceptions[], module_interceptions[], stack_interceptions[],
+    stream_interceptions[];
 
 // Makes the call, with the words as they are now.
 CUresult forward(const Request *request);

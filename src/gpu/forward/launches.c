@@ -4,6 +4,7 @@
 #include "gpu/capture.h"
 #include "gpu/forward/forward.h"
 #include "gpu/forward/modules.h"
+#include "gpu/forward/stacks.h"
 #include "gpu/shadow/turns.h"
 #include "gpu/unfinished.h"
 #include "gpu/watcher.h"
@@ -26,7 +27,7 @@ static void count(GpuKernel *kernel, CUstream stream, bool is_selected)
         report_notice("some kernels run unchecked, since %s", kernel->why_unchecked);
 }
 
-static CUresult prepare(GpuKernel *kernel)
+static CUresult prepare(GpuKernel *kernel, CUstream stream)
 {
     TRY(engine_enter(NULL));
     TRY(buffers_catch_up());
@@ -34,6 +35,7 @@ static CUresult prepare(GpuKernel *kernel)
         TRY(buffers_provide_heap());
     if (kernel->program->checks)
         shadows_provide();
+    stacks_provide(kernel, stream);
     program_note_launch(kernel, caller_stack());
     dump_ptx(kernel->function);
     return CUDA_SUCCESS;
@@ -74,7 +76,7 @@ static CUresult launch(Request *request, void *function, Dim3 grid, Dim3 block, 
     bool is_checked = kernel && kernel->program;
     bool is_selected = !is_checked || launch_is_selected(kernel->name);
     if (is_checked)
-        TRY(prepare(kernel));
+        TRY(prepare(kernel, stream));
     Snapshot *snapshot = is_checked && whole ? capture_before(kernel, whole) : NULL;
     CUresult error =
         forward_followed(request, is_checked ? kernel : NULL, stream, whole, is_selected);
@@ -91,6 +93,7 @@ static CUresult launch(Request *request, void *function, Dim3 grid, Dim3 block, 
 // (graph, stream). Its nodes have no turns, and may run beside each other.
 static CUresult launch_graph(Request *request)
 {
+    stacks_provide(NULL, request_stream(request, 1));
     if (!shadow_checks())
         return forward(request);
     shadows_drop(
@@ -193,6 +196,10 @@ void launches_explain_fault(CUresult error)
                      caller()->name);
     if (last_unchecked)
         finding_add_note(finding, "the latest kernel that ran unchecked is `%s`", last_unchecked);
+    if (stacks_may_overflow())
+        finding_add_note(finding,
+                         "a kernel with recursion or indirect calls may have overflowed its stack; "
+                         "cudaDeviceSetLimit(cudaLimitStackSize, BYTES) gives it more");
     finding->help = "look at the pointers and sizes that unchecked kernels are given; if there are "
                     "none, run the program on the CPU engine, which follows every access";
     report_finding(finding);

@@ -185,7 +185,7 @@ HELPER void hand_in_log(Block *block, uint32_t probe)
     unlock(&shadows()->log_lock);
 }
 
-// The fence keeps a late record from landing in the state of the next block to get these units.
+// The fences keep a late record from landing in the state of the next block to get these units.
 ENTRY_POINT void __warpsan_leave(uint64_t address, uint64_t probe)
 {
     Block *block = block_at(address);
@@ -194,9 +194,10 @@ ENTRY_POINT void __warpsan_leave(uint64_t address, uint64_t probe)
     if (block->logs)
         __threadfence_system();
     else
-        __threadfence();
+        __threadfence_block();
     if (atomicSub(&block->live_threads, 1) != 1)
         return;
+    __threadfence();
     if (block->logs)
         hand_in_log(block, probe);
     uint32_t first = block->first_unit;

@@ -261,6 +261,21 @@ static void emit_least(Rewriter *rewriter, Text *text, const PtxInstruction *ins
              instruction->opcode == PTX_MOV ? ~0 : ~TAINT_UNMASKED);
 }
 
+// No other operand can define any bit of an input that is undefined as a whole.
+static void emit_exclusive_or(Rewriter *rewriter, Text *text, const PtxInstruction *instruction)
+{
+    emit_least(rewriter, text, instruction);
+    for (const PtxOperand *input = instruction->operands + 1; input <= instruction->operands + 2;
+         input++) {
+        const char *taint = name_taint(rewriter, input);
+        if (is_tracked(rewriter, input))
+            emit(text,
+                 "and.b32 %%wsr1, %s, %d; setp.ne.u32 %%wsp1, %%wsr1, 0; @%%wsp1 mov.b32 %%wsr0, "
+                 "%s;",
+                 taint, TAINT_UNMASKED, taint);
+    }
+}
+
 static void emit_rule(Rewriter *rewriter, Text *text, const PtxInstruction *instruction)
 {
     PtxOpcode opcode = instruction->opcode;
@@ -271,6 +286,8 @@ static void emit_rule(Rewriter *rewriter, Text *text, const PtxInstruction *inst
         emit_logic(rewriter, text, instruction);
     else if (opcode == PTX_SETP || opcode == PTX_SET)
         emit_comparison(rewriter, text, instruction);
+    else if (opcode == PTX_XOR)
+        emit_exclusive_or(rewriter, text, instruction);
     else if (rule == PTX_MOVES_BITS || rule == PTX_MASKS_BITS)
         emit_least(rewriter, text, instruction);
     else

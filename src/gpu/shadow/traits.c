@@ -3,9 +3,12 @@
 
 #include <string.h>
 
+#include "base/list.h"
 #include "check/strength.h"
 #include "ptx/kernel.h"
 #include "ptx/phase.h"
+
+typedef LIST(const PtxFunction *) FunctionList;
 
 bool is_followed(const PtxInstruction *instruction)
 {
@@ -122,6 +125,40 @@ static bool launches_from_device(const PtxModule *module)
     return false;
 }
 
+// Adds `change` to the count of each function that it calls, and lists those that come to 0. False
+// if it calls through a pointer.
+static bool count_calls(const PtxFunction *caller, int change, int *calls, FunctionList *uncalled)
+{
+    for (uint32_t at = 0; at < caller->instruction_count; at++) {
+        if (caller->instructions[at].opcode != PTX_CALL)
+            continue;
+        const PtxFunction *callee = caller->instructions[at].operands[1].function;
+        if (!callee)
+            return false;
+        if (!(calls[callee->index] += change))
+            LIST_ADD(uncalled, callee);
+    }
+    return true;
+}
+
+// Takes away the functions that no other calls, until only cycles and what they call are left.
+static bool has_open_depth(const PtxKernel *reach)
+{
+    const PtxFunction *kernel = reach->functions[0];
+    int *calls = NEW_ARRAY(int, kernel->module->function_count);
+    FunctionList uncalled = {0};
+    bool is_direct = true;
+    for (uint32_t nth = 0; nth < reach->function_count; nth++)
+        is_direct &= count_calls(reach->functions[nth], 1, calls, &uncalled);
+    LIST_ADD(&uncalled, kernel);
+    for (size_t at = 0; at < uncalled.count && is_direct; at++)
+        count_calls(uncalled.items[at], -1, calls, &uncalled);
+    bool is_open = !is_direct || uncalled.count < reach->function_count;
+    LIST_FREE(&uncalled);
+    free(calls);
+    return is_open;
+}
+
 Traits traits_of(const PtxFunction *kernel)
 {
     PtxError error;
@@ -141,6 +178,7 @@ Traits traits_of(const PtxFunction *kernel)
     traits.has_counted_barriers = survey.counted_barriers;
     traits.has_unequal_times = survey.counted_barriers & survey.whole_barriers;
     traits.has_children = launches_from_device(kernel->module);
+    traits.has_open_depth = traits.calls && has_open_depth(reach);
     traits.shared_arrays = reach->shared_count;
     for (uint32_t at = 0; at < reach->shared_count; at++)
         traits.dynamic_arrays += reach->shared[at].variable->is_dynamic;
