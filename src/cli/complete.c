@@ -1,6 +1,7 @@
 // From the finding type to the JSON report's form of it.
 #include "cli/complete.h"
 
+#include "base/mangling.h"
 #include "cli/chapel.h"
 #include "cli/embedded.h"
 #include "cli/host_frames.h"
@@ -39,6 +40,13 @@ static void set_coordinates(json_t *object, const char *key, Dim3 at)
 {
     json_object_set_new(object, key,
                         json_pack("[III]", (json_int_t)at.x, (json_int_t)at.y, (json_int_t)at.z));
+}
+
+// Version 0.1.0 showed such a name as it is, so suppressions may spell it that way.
+static void set_symbol(json_t *object, const char *key, const char *name)
+{
+    if (name && without_static_prefix(name) != name)
+        set_text(object, key, name);
 }
 
 static json_t *sentence(Arena *arena, const char *text)
@@ -91,10 +99,12 @@ static json_t *complete_site(const Completion *completion, const Site *site)
         set_coordinates(result, "thread", site->thread);
     }
     json_object_set_new(result, "stack", json_array());
-    for (const StackFrame *frame = site->stack; frame; frame = frame->outer)
-        set_number(
-            add_frame(arena, result, demangle(arena, frame->function), frame->file, frame->line),
-            "column", frame->column);
+    for (const StackFrame *frame = site->stack; frame; frame = frame->outer) {
+        json_t *added =
+            add_frame(arena, result, demangle(arena, frame->function), frame->file, frame->line);
+        set_number(added, "column", frame->column);
+        set_symbol(added, "symbol", frame->function);
+    }
     if (site->host)
         add_host_frames(completion, result, site->host);
     set_text(result, "ptx", site->ptx);
@@ -124,6 +134,7 @@ json_t *complete_finding(Symbols *symbols, const char *libraries, Finding *findi
         json_pack("{s:s, s:o, s:o, s:o}", "kind", finding_kind_name(finding->kind), "message",
                   sentence(arena, finding->message), "help", sentence(arena, finding->help),
                   "kernel", json_text(completion.kernel));
+    set_symbol(result, "kernel_symbol", finding->kernel);
     set_number(result, "count", GREATER(finding->count, 1));
     if (dim3_volume(finding->block_size)) {
         set_coordinates(result, "grid_size", finding->grid_size);

@@ -6,7 +6,9 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "base/mangling.h"
 #include "cli/lines.h"
+#include "cli/names.h"
 #include "cli/status.h"
 #include "render/characters.h"
 #include "render/phrases.h"
@@ -127,10 +129,16 @@ void suppressions_release(Suppressions *suppressions)
 }
 
 // A template's name stands for all its instances, and a class template's for all their members.
-static bool matches_name(const char *pattern, const char *name)
+// A static name of a program built with -rdc has two spellings, and a report of version 0.1.0 has
+// the symbol in place of the name.
+static bool matches_name(const char *pattern, const char *name, const char *symbol)
 {
     Arena arena = {0};
-    bool found = *name && matches(pattern, name);
+    if (without_static_prefix(name) != name) {
+        symbol = name;
+        name = demangle(&arena, symbol);
+    }
+    bool found = (*name && matches(pattern, name)) || (*symbol && matches(pattern, symbol));
     if (!found && strchr(name, '<'))
         found = matches(pattern, replace_template_arguments(&arena, name, "")) ||
                 matches(pattern, arena_string(&arena, name, strcspn(name, "<")));
@@ -151,7 +159,8 @@ static bool matches_path(const char *pattern, const char *path)
 
 static bool matches_frame(const Suppression *entry, const json_t *frame)
 {
-    return (!entry->function || matches_name(entry->function, text_at(frame, "function"))) &&
+    return (!entry->function ||
+            matches_name(entry->function, text_at(frame, "function"), text_at(frame, "symbol"))) &&
            (!entry->source || matches_path(entry->source, text_at(frame, "file"))) &&
            (!entry->line || entry->line == number_at(frame, "line"));
 }
@@ -159,7 +168,8 @@ static bool matches_frame(const Suppression *entry, const json_t *frame)
 static bool matches_finding(const Suppression *entry, const json_t *finding)
 {
     if (!matches(entry->kind, text_at(finding, "kind")) ||
-        (entry->kernel && !matches_name(entry->kernel, text_at(finding, "kernel"))))
+        (entry->kernel && !matches_name(entry->kernel, text_at(finding, "kernel"),
+                                        text_at(finding, "kernel_symbol"))))
         return false;
     FOR_EACH_AT(site, finding, "sites")
         FOR_EACH_AT(frame, site, "stack")

@@ -95,7 +95,8 @@ static const char *place_of(Arena *arena, const json_t *site)
     const json_t *frame = site_own_frame(site);
     if (number_at(frame, "line"))
         return arena_format(arena, "%s:%lld", text_at(frame, "file"), number_at(frame, "line"));
-    return arena_format(arena, "%s:%lld:%s:%lld", text_at(frame, "function"),
+    const char *symbol = text_at(frame, "symbol");
+    return arena_format(arena, "%s:%lld:%s:%lld", *symbol ? symbol : text_at(frame, "function"),
                         number_at(site, "ptx_line"), text_at(frame, "module"),
                         number_at(frame, "address"));
 }

@@ -111,6 +111,47 @@ def test_saved_suppressions(warpsan, app):
     assert "matched nothing" not in run.stderr
 
 
+# The hash depends on where the source is.
+STATIC_HASH = r"(?<=__)[0-9a-f]{8}(?=_11_separate_cu)"
+
+
+@pytest.fixture
+def separate():
+    return compile_cuda(RELEASED / "separate.cu", "-rdc=true")
+
+
+def with_hash_of(program, text):
+    found = re.search(STATIC_HASH, program.read_text(errors="replace"))
+    return re.sub(STATIC_HASH, found[0], text)
+
+
+def test_saved_suppressions_of_static_kernels(warpsan, separate, tmp_path):
+    text = (RELEASED / "separate.supp").read_text()
+    (tmp_path / "known.supp").write_text(with_hash_of(separate, text))
+    run = warpsan("--keep-going", "--suppressions=known.supp", separate)
+    run.assert_clean()
+    assert len(run.report["suppressed"]) == text.count("source=separate.cu")
+    assert "matched nothing" not in run.stderr
+
+
+@pytest.mark.parametrize(
+    "condition",
+    ["kernel=__nv_static_*4fill*", "function=*_Z4fillIiEvPT_", "kernel=fill", "function=fill<int>"],
+)
+def test_both_spellings_match_in_runs_and_saved_reports(warpsan, separate, tmp_path, condition):
+    (tmp_path / "one.supp").write_text(f"out-of-bounds {condition}")
+    for command in (["--keep-going", separate], ["report", RELEASED / "separate.json"]):
+        run = warpsan(*command[:-1], "--suppressions=one.supp", command[-1])
+        assert places(run.report["suppressed"]) == [("out-of-bounds", 4, 6)], run.stderr
+
+
+def test_filter_by_the_name_that_a_saved_report_shows(warpsan, separate):
+    saved = json.loads((RELEASED / "separate.json").read_text())
+    name = with_hash_of(separate, saved["findings"][-1]["kernel"])
+    run = warpsan("--keep-going", f"--kernel-name=kne={name}", separate)
+    assert run.report["launches"] == {"checked": 1, "unchecked": 3}
+
+
 @pytest.mark.parametrize(("name", "without"), [("whole", None), ("shrunk", "race")])
 def test_saved_capture(warpsan, name, without):
     run = warpsan("replay", "--jobs=1", RELEASED / f"{name}.capture")
