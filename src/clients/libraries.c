@@ -20,3 +20,11 @@ const char *closed_library_at(const void *address)
             return name;
     return NULL;
 }
+
+bool is_in_python_package(const void *address)
+{
+    Dl_info place;
+    return dladdr(address, &place) && place.dli_fname &&
+           (strstr(place.dli_fname, "/site-packages/") ||
+            strstr(place.dli_fname, "/dist-packages/"));
+}

@@ -1,5 +1,9 @@
-// NVIDIA's closed libraries, which bring their own kernels.
+// Libraries that bring their own kernels, and that the user cannot build again.
 #pragma once
 
-// The file name of the one that `address` lies in, or NULL.
+#include <stdbool.h>
+
+// The file name of NVIDIA's closed library that `address` lies in, or NULL.
 const char *closed_library_at(const void *address);
+
+bool is_in_python_package(const void *address);

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/reserve.h"
 #include "base/settings.h"
+#include "clients/libraries.h"
 #include "cpu/children.h"
 #include "device/history.h"
 #include "device/linker.h"
@@ -87,6 +88,12 @@ static CUresult parse(const Image *image, PtxModule **ptx)
     return *ptx ? CUDA_SUCCESS : refuse_ptx(&error);
 }
 
+static void tell_of_variant(const Image *image, const void *source)
+{
+    if (image->notice && !is_in_python_package(source))
+        report_notice("%s", image->notice);
+}
+
 static CUresult parse_module(const Module *module, PtxModule **ptx)
 {
     if (!module->is_built_in)
@@ -94,6 +101,7 @@ static CUresult parse_module(const Module *module, PtxModule **ptx)
     if (!module->source)
         return CUDA_ERROR_DEINITIALIZED;
     Image image = image_read(module->source, IMAGE_UNKNOWN_SIZE, settings()->arch);
+    tell_of_variant(&image, module->source);
     CUresult error = parse(&image, ptx);
     image_release(&image);
     return error;
@@ -170,6 +178,7 @@ CUresult module_load(Handle *handle, const void *image, size_t size, Context *ow
     Module *module = new_module();
     module->owner = owner;
     module->image = linker_read_image(image, size);
+    tell_of_variant(&module->image, image);
     CUresult error = list_kernels(module);
     if (error == CUDA_SUCCESS)
         *handle = module->handle;

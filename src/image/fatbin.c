@@ -107,6 +107,31 @@ static bool is_better(const Entry *entry, const Entry *best, uint32_t architectu
                 : specialization(entry) < specialization(best);
 }
 
+static const char *suffix_of(const Entry *entry)
+{
+    return entry->flags & FOR_ARCHITECTURE ? "a" : entry->flags & FOR_FAMILY ? "f" : "";
+}
+
+// A GPU prefers machine code to any PTX, but only that of its own major version. Only the first
+// unit of a link speaks for it: the later ones include NVIDIA's device runtime.
+static void compare_variants(ImageReader *reader, const Entry *ptx, const Entry *cubin)
+{
+    bool is_first = !reader->has_seen_ptx;
+    reader->has_seen_ptx = true;
+    if (!is_first || !cubin->kind || !runs_on(cubin, reader->architecture) ||
+        cubin->architecture / 10 != reader->architecture / 10 ||
+        specialization(cubin) == specialization(ptx))
+        return;
+    Arena *arena = &reader->image.arena;
+    const char *wanted = arena_format(arena, "%u%s", cubin->architecture, suffix_of(cubin));
+    reader->image.notice =
+        arena_format(arena,
+                     "the PTX for compute_%u%s runs in place of the machine code for sm_%s, so "
+                     "code that depends "
+                     "on __CUDA_ARCH__ may differ; add -gencode arch=compute_%s,code=compute_%s",
+                     ptx->architecture, suffix_of(ptx), wanted, wanted, wanted);
+}
+
 bool image_read_fatbin(ImageReader *reader, Bytes bytes, size_t *size)
 {
     if (bytes.size < FATBIN_HEADER_SIZE)
@@ -126,7 +151,8 @@ bool image_read_fatbin(ImageReader *reader, Bytes bytes, size_t *size)
             *best = entry;
         offset = (size_t)(entry.payload.start - bytes.start) + entry.payload.size;
     }
-    if (ptx.kind)
-        return use_entry(reader, &ptx);
-    return !cubin.kind || use_entry(reader, &cubin);
+    if (!ptx.kind)
+        return !cubin.kind || use_entry(reader, &cubin);
+    compare_variants(reader, &ptx, &cubin);
+    return use_entry(reader, &ptx);
 }

@@ -30,6 +30,7 @@ typedef struct {
     size_t unit_count;
     ImageSymbol *symbols; // without PTX: the kernels and variables of a cubin
     size_t symbol_count;
+    const char *notice; // if a GPU would run machine code of another architecture than the PTX's
 } Image;
 
 // The image is trusted to be as long as it says. Only then may it be a wrapper, which has pointers.

@@ -32,6 +32,7 @@ typedef struct {
     Image image;
     uint32_t architecture;
     size_t unpacked;
+    bool has_seen_ptx; // in a fatbin
     LIST(ImageUnit) units;
     LIST(ImageSymbol) symbols;
     LIST(uint32_t) cubin_architectures;

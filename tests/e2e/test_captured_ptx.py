@@ -144,5 +144,17 @@ int main() { tell<<<1, 1>>>(); return cudaDeviceSynchronize(); }
 
 def test_the_variant_for_the_presented_device_runs(warpsan):
     program = compile_text("variants.cu", VARIANTS, "-arch=sm_90a")
-    assert warpsan(program).stdout == "only for Hopper"
+    run = warpsan(program)
+    assert (run.stdout, run.report["notices"]) == ("only for Hopper", [])
     assert warpsan("--arch=sm_100", program).stdout == "for any"
+
+
+def test_notice_where_a_gpu_would_run_other_code(warpsan):
+    codes = ["75,code=[sm_75,compute_75]", "80,code=sm_80", "90a,code=sm_90a"]
+    program = compile_text("variants.cu", VARIANTS, *(f"-gencode=arch=compute_{c}" for c in codes))
+    for device, wanted in [("90", "90a"), ("86", "80")]:
+        (notice,) = warpsan(f"--arch=sm_{device}", program).report["notices"]
+        assert f"compute_75 runs in place of the machine code for sm_{wanted}," in notice
+        assert notice.endswith(f"code=compute_{wanted}")
+    for device in ("75", "100"):
+        assert warpsan(f"--arch=sm_{device}", program).report["notices"] == []

@@ -84,6 +84,8 @@ static void *replace(Fate *fate, const void *original)
              shadow_checks() && (replacement = compile_with(fate, &image, original, 0)))
         shadows_drop(shadow_checks(), keep_text("some kernels have only the memory check, since %s",
                                                 fate->why_unchecked));
+    if (replacement && image.notice && !is_in_python_package(original))
+        report_notice("%s", image.notice);
     image_release(&image);
     return replacement;
 }
