@@ -92,3 +92,10 @@ void sparse_free(void *memory, size_t size)
     else if (memory)
         munmap(memory, size);
 }
+
+bool has_room_for_thread(size_t stack_size)
+{
+    void *trial = sparse_allocate(2 * stack_size, false);
+    sparse_free(trial, 2 * stack_size);
+    return trial;
+}

@@ -55,26 +55,18 @@ static void start_elsewhere(pthread_attr_t *attributes)
         pthread_attr_setaffinity_np(attributes, sizeof others, &others);
 }
 
-// A stack is for ever, so helpers leave as much again to the launch.
-static bool has_room_for_thread(const pthread_attr_t *attributes)
-{
-    size_t size = 0;
-    pthread_attr_getstacksize(attributes, &size);
-    void *trial = sparse_allocate(2 * size, false);
-    sparse_free(trial, 2 * size);
-    return trial;
-}
-
 // The program's signals are not for helpers. If a thread cannot be had, fewer do the work.
 static void start_helpers(unsigned wanted)
 {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     start_elsewhere(&attributes);
+    size_t stack_size = 0;
+    pthread_attr_getstacksize(&attributes, &stack_size);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    for (pthread_t thread; pool.threads < wanted && has_room_for_thread(&attributes) &&
+    for (pthread_t thread; pool.threads < wanted && has_room_for_thread(stack_size) &&
                            pthread_create(&thread, &attributes, help, NULL) == 0;) {
         pthread_detach(thread);
         pool.threads++;

@@ -249,7 +249,7 @@ CUresult buffer_free_in_stream(uint64_t address, Stream *stream)
 static void free_if_in(Allocation *allocation, void *context)
 {
     Owner *owner = allocation->owner;
-    if (allocation->heap == &((Context *)context)->heap)
+    if (!owner && allocation->heap == &((Context *)context)->heap)
         buffer_finish_free(allocation, caller_stack());
     if (!owner || owner->context != context || allocation->is_variable)
         return;

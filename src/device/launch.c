@@ -169,6 +169,8 @@ CUresult launch_prepare(Work *work, const LaunchRequest *request)
 {
     *work = work_new(WORK_LAUNCH);
     work->kernel = request->kernel->handle;
+    if (reserve_is_short())
+        return no_memory_to("check a launch of `%s`", request->kernel->name);
     TRY(configure(&work->launch, request));
     work->byte_count = GREATER(work->launch.kernel->parameter_size, 1);
     work->bytes = allocate(work->byte_count);
@@ -202,9 +204,7 @@ CUresult launch_submit(const LaunchRequest *request, Stream *stream)
     if (request->event)
         return unsupported_with("an event among the launch's attributes");
     Work work;
-    CUresult error = reserve_is_short()
-                         ? no_memory_to("check a launch of `%s`", request->kernel->name)
-                         : launch_prepare(&work, request);
+    CUresult error = launch_prepare(&work, request);
     if (error == CUDA_ERROR_OUT_OF_MEMORY)
         loss_note_launch(request->kernel->name);
     if (error != CUDA_SUCCESS && stream->capture)
