@@ -8,14 +8,15 @@
 
 enum { BUFFER_ALIGNMENT = 512, LARGEST_SMALL_BUFFER = MAPPING_GRAIN / 2 };
 
-// Blocks are rounded up to powers of two, and freed ones rest while there is fresh memory.
-enum { HEAP_ROOM_FACTOR = 8 };
+// Blocks are rounded up to powers of two, and so need twice the limit. Of the spare room, freed
+// blocks fill one half while they rest. The other is for sizes that come later.
+enum { HEAP_SPARE_FACTOR = 6, MOST_HEAP_SPARE = 1 << 30 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static CUmemGenericAllocationHandle shared_grain;
 static uint64_t shared_used = MAPPING_GRAIN;
 static LIST(Slots) stale;
-static Bounds heap;
+static uint64_t heap_context;
 static atomic_bool has_heap, is_behind;
 
 // Empty bounds take an allocation out of the kernels' sight.
@@ -104,31 +105,38 @@ void buffers_release(const Record *record, const HostStack *stack)
 }
 
 // The heap's slots stay empty in the table, so every access to it gets the full check.
-static CUresult create_heap(void)
+static CUresult create_heap(uint64_t context)
 {
     size_t limit;
     TRY(DRIVER(cuCtxGetLimit)(&limit, CU_LIMIT_MALLOC_HEAP_SIZE));
-    uint64_t size = align_up(limit * HEAP_ROOM_FACTOR + 1, MAPPING_GRAIN);
+    uint64_t spare = LESSER(limit * HEAP_SPARE_FACTOR, MOST_HEAP_SPARE);
+    uint64_t size = align_up(2 * limit + spare + 1, MAPPING_GRAIN);
     uint64_t owners = size / HEAP_GRAIN * sizeof(uint32_t);
     Record *record = place(size + owners);
     if (!record)
         return CUDA_ERROR_OUT_OF_MEMORY;
     record->allocation.kind = ALLOCATION_HEAP;
-    TRY(engine_map_new(record->mapping.start, record->mapping.end - record->mapping.start));
-    heap = record->mapping;
-    Heap fresh = {heap.start, size, (uint32_t *)(heap.start + size), limit};
+    Bounds heap = record->mapping;
+    CUresult error = engine_map_new(heap.start, heap.end - heap.start);
+    if (error != CUDA_SUCCESS) {
+        mark_freed(record, NULL);
+        return error;
+    }
+    record->context = heap_context = context;
+    HeapState fresh = {heap.start, size, (uint32_t *)(heap.start + size), limit,
+                       .quarantine = spare / 2};
     TRY(engine_clear(heap.start + size, owners));
     TRY(engine_write(STATE_ADDRESS(heap), &fresh, sizeof fresh));
     has_heap = true;
     return CUDA_SUCCESS;
 }
 
-CUresult buffers_provide_heap(void)
+CUresult buffers_provide_heap(uint64_t context)
 {
     if (has_heap)
         return CUDA_SUCCESS;
     pthread_mutex_lock(&lock);
-    CUresult error = has_heap ? CUDA_SUCCESS : create_heap();
+    CUresult error = has_heap ? CUDA_SUCCESS : create_heap(context);
     pthread_mutex_unlock(&lock);
     return error;
 }
@@ -138,6 +146,8 @@ void buffers_leave(uint64_t context)
     size_t count;
     Record *live = records_list(&count);
     pthread_mutex_lock(&lock);
+    if (context == heap_context)
+        has_heap = false;
     for (const Record *record = live; record < live + count; record++) {
         if (record->context != context)
             continue;
@@ -162,6 +172,8 @@ CUresult buffers_catch_up(void)
         return CUDA_SUCCESS;
     CUresult error = CUDA_SUCCESS;
     pthread_mutex_lock(&lock);
+    if (!has_heap)
+        error = engine_clear(STATE_ADDRESS(heap), sizeof(HeapState));
     while (stale.count && error == CUDA_SUCCESS)
         error = publish(stale.items[--stale.count], (Bounds){0});
     is_behind = stale.count;

@@ -1,4 +1,4 @@
-// Shows the GPU's memory to a snapshot. This engine does not know which bytes were never written.
+// Shows the GPU's memory to a snapshot. It does not tell which bytes were never written.
 #include "gpu/capture.h"
 
 #include <pthread.h>
@@ -79,14 +79,9 @@ static Configuration configuration_of(const PtxFunction *kernel, const CUlaunchC
             cluster = (Dim3){value->clusterDim.x, value->clusterDim.y, value->clusterDim.z};
     }
     result.cluster = (Dim3){GREATER(cluster.x, 1), GREATER(cluster.y, 1), GREATER(cluster.z, 1)};
-    CUdevice device = 0;
-    int multiprocessors = 1;
     size_t heap_limit = 0;
-    DRIVER(cuCtxGetDevice)(&device);
-    DRIVER(cuDeviceGetAttribute)
-    (&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
     DRIVER(cuCtxGetLimit)(&heap_limit, CU_LIMIT_MALLOC_HEAP_SIZE);
-    result.multiprocessors = (uint32_t)multiprocessors;
+    result.multiprocessors = engine_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     result.resident_blocks = result.multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
     result.heap_limit = heap_limit;
     return result;

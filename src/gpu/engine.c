@@ -2,9 +2,11 @@
 #include "gpu/engine.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/map.h"
@@ -18,6 +20,7 @@
 // text, so the cache of compiled kernels works best where it is the same in every run.
 enum { LARGEST_REGION_SHIFT = 44, SMALLEST_REGION_SHIFT = 36 };
 enum { MOST_SLOTS_SHIFT = 16, SMALLEST_SLOT_SHIFT = 23 };
+enum { LONGEST_NAP_MICROSECONDS = 256 };
 #define PREFERRED_START (UINT64_C(32) << 40)
 
 _Static_assert(sizeof(DeviceState) <= SLOT_TABLE_OFFSET, "the table follows the state");
@@ -30,6 +33,7 @@ static Region region;
 static CUdevice device;
 static Mailbox *mailbox; // NULL until the state is mapped
 static Map streams;      // of the engine, by the id of their context
+static atomic_int open_captures;
 
 // A start that is a multiple of the size lets an address pick its slot by its bits. Where the
 // driver gives another, the aligned half of twice as much will do.
@@ -68,14 +72,19 @@ const Region *engine_region(void)
     return region.start ? &region : NULL;
 }
 
-unsigned engine_architecture(void)
+unsigned engine_attribute(CUdevice_attribute attribute)
 {
     CUdevice current = 0;
-    int major = 0, minor = 0;
+    int value = 0;
     DRIVER(cuCtxGetDevice)(&current);
-    DRIVER(cuDeviceGetAttribute)(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, current);
-    DRIVER(cuDeviceGetAttribute)(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, current);
-    return (unsigned)(major * 10 + minor);
+    DRIVER(cuDeviceGetAttribute)(&value, attribute, current);
+    return (unsigned)value;
+}
+
+unsigned engine_architecture(void)
+{
+    return engine_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10 +
+           engine_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 }
 
 CUresult engine_create_memory(CUmemGenericAllocationHandle *memory, uint64_t size)
@@ -113,7 +122,36 @@ bool engine_is_capturing(CUstream stream)
     return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-// Without `bytes` it clears. The relaxed mode keeps a capture in another stream from being spoiled.
+void engine_count_captures(int change)
+{
+    open_captures += change;
+}
+
+bool engine_has_captures(void)
+{
+    return open_captures > 0;
+}
+
+CUstreamCaptureMode engine_set_capture_mode(CUstreamCaptureMode mode)
+{
+    DRIVER(cuThreadExchangeStreamCaptureMode)(&mode);
+    return mode;
+}
+
+bool engine_wait_for_event(CUevent event, unsigned seconds)
+{
+    time_t end = time(NULL) + seconds;
+    CUstreamCaptureMode mode = engine_set_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
+    bool is_done;
+    for (unsigned nap = 1; !(is_done = DRIVER(cuEventQuery)(event) != CUDA_ERROR_NOT_READY) &&
+                           seconds && time(NULL) <= end;
+         nap = LESSER(2 * nap, LONGEST_NAP_MICROSECONDS))
+        usleep(nap);
+    engine_set_capture_mode(mode);
+    return is_done;
+}
+
+// Without `bytes` it clears.
 static CUresult transfer(uint64_t address, const void *bytes, size_t size)
 {
     unsigned long long context;
@@ -123,13 +161,12 @@ static CUresult transfer(uint64_t address, const void *bytes, size_t size)
     pthread_mutex_unlock(&lock);
     if (!stream)
         return CUDA_ERROR_INVALID_CONTEXT;
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    DRIVER(cuThreadExchangeStreamCaptureMode)(&mode);
+    CUstreamCaptureMode mode = engine_set_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
     CUresult error = bytes ? DRIVER(cuMemcpyHtoDAsync)(address, bytes, size, stream)
                            : DRIVER(cuMemsetD8Async)(address, 0, size, stream);
     if (error == CUDA_SUCCESS)
         error = DRIVER(cuStreamSynchronize)(stream);
-    DRIVER(cuThreadExchangeStreamCaptureMode)(&mode);
+    engine_set_capture_mode(mode);
     return error;
 }
 

@@ -7,6 +7,7 @@
 #include "gpu/protocol.h"
 
 enum { MAPPING_GRAIN = 2 << 20 };
+enum { LONGEST_WAIT_SECONDS = 10 }; // for work that the program itself would not wait for
 
 // Reserves the region. It needs no context. NULL, after a report, if the driver refuses.
 const Region *engine_region(void);
@@ -17,8 +18,9 @@ CUresult engine_enter(uint64_t *context);
 // A context has ended, and may have taken the engine's stream and the mailbox's mapping with it.
 void engine_leave(void);
 
-// Of the current context's device, or else of the first: 90 for sm_90.
-unsigned engine_architecture(void);
+// Of the current context's device, or else of the first.
+unsigned engine_attribute(CUdevice_attribute attribute); // 0 if the driver does not say
+unsigned engine_architecture(void);                      // 90 for sm_90
 
 CUresult engine_create_memory(CUmemGenericAllocationHandle *memory, uint64_t size);
 CUresult engine_map(uint64_t address, uint64_t size, CUmemGenericAllocationHandle memory);
@@ -32,3 +34,13 @@ CUresult engine_clear(uint64_t address, size_t size);
 #define STATE_ADDRESS(field) (engine_region()->start + offsetof(DeviceState, field))
 
 bool engine_is_capturing(CUstream stream);
+
+// While any stream is being captured, a wait for the whole context would spoil that.
+void engine_count_captures(int change);
+bool engine_has_captures(void);
+
+// In the relaxed mode, this thread's other calls spoil no capture. Returns the mode that it had.
+CUstreamCaptureMode engine_set_capture_mode(CUstreamCaptureMode mode);
+
+// False if the event is still not done after that time.
+bool engine_wait_for_event(CUevent event, unsigned seconds);

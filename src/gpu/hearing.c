@@ -169,7 +169,8 @@ static bool judge_address(const Hearing *hearing, BadAccess *bad, Allocation *bl
     if (region_holds(address) || was_spoiled(&bad->chain, &base) || !driver_has_mapped(address))
         return false;
     uint64_t piece = address / ALLOWED_PIECE * ALLOWED_PIECE;
-    *allowed = records_clip((Bounds){piece, piece + ALLOWED_PIECE}, address);
+    Bounds open = records_open_around(address);
+    *allowed = records_clip(open.end ? open : (Bounds){piece, piece + ALLOWED_PIECE}, address);
     return true;
 }
 

@@ -41,9 +41,12 @@ static bool rewrite(Program *program, const Image *image, Region region, PtxErro
         Traits traits =
             function->is_kernel && function->is_defined ? traits_of(function) : (Traits){0};
         program->kernels[at] =
-            (GpuKernel){function->name, program, .function = function,
+            (GpuKernel){function->name,
+                        program,
+                        .function = function,
                         .defines_unseen = !program->checks || traits.defines_global_unseen,
-                        .has_open_depth = traits.has_open_depth};
+                        .has_open_depth = traits.has_open_depth,
+                        .uses_heap = traits.uses_heap};
     }
     return true;
 }

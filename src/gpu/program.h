@@ -16,7 +16,7 @@ typedef struct {
     PtxFunction *function;
     bool is_announced;   // as unchecked
     bool defines_unseen; // it writes global memory in ways that the init check does not follow
-    bool has_open_depth; // of calls: see Traits
+    bool has_open_depth, uses_heap; // see Traits
     // Its latest launch. The stack is NULL if launches from two places may be running.
     uint64_t launch_number, period;
     const HostStack *launched;

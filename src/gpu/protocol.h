@@ -34,7 +34,7 @@ typedef struct {
 // A block on the device heap starts with this. Probes are named as in Question.
 typedef struct {
     uint64_t size, allocated, freed; // `freed` is 0 while it lives
-    uint64_t next;                   // the block of its class that was freed after it
+    uint64_t next; // its class while it lives; then the next block of that to be freed
 } HeapHeader;
 
 enum { HEAP_GRAIN = 16, HEAP_CLASSES = 48 };
@@ -43,9 +43,10 @@ typedef struct {
     uint64_t start, size; // zero until a kernel needs the heap
     uint32_t *owners;     // for each grain: 1 + the first grain of its block, or 0
     uint64_t limit, in_use, top;
+    uint64_t quarantine; // freed blocks are used again once the top is past this
     uint64_t oldest[HEAP_CLASSES], newest[HEAP_CLASSES]; // freed blocks, by log2 of their room
     uint32_t lock;
-} Heap;
+} HeapState;
 
 // A thread that cannot judge for itself asks the host, and waits for the answer.
 enum { QUESTION_TEXT_BYTES = 256, QUESTION_DETAILS = 5 };
@@ -103,7 +104,7 @@ typedef struct {
     uint32_t slot_shift;
     uint32_t mailbox_lock, has_stopped;
     uint32_t known_count; // of all that were ever added; the oldest are overwritten
-    Heap heap;
+    HeapState heap;
     Bounds known[KNOWN_RANGES]; // good memory outside the region, as the host has answered
 } DeviceState;
 

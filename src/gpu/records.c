@@ -16,6 +16,7 @@ static Record **slots; // slot 0 is the engine's own
 static uint32_t next_slot = 1;
 static uint64_t last_serial;
 static LIST(Record *) foreign; // by address
+static LIST(Bounds) open_ranges;
 
 void records_lock(void)
 {
@@ -141,6 +142,29 @@ Record *record_near(uint64_t address)
 Allocation *allocation_near(uint64_t address)
 {
     return (Allocation *)record_near(address);
+}
+
+bool records_forget_open(Bounds range)
+{
+    size_t count = open_ranges.count;
+    for (size_t at = count; at--;)
+        if (open_ranges.items[at].start < range.end && range.start < open_ranges.items[at].end)
+            open_ranges.items[at] = open_ranges.items[--open_ranges.count];
+    return open_ranges.count < count;
+}
+
+void records_add_open(Bounds range)
+{
+    records_forget_open(range);
+    LIST_ADD(&open_ranges, range);
+}
+
+Bounds records_open_around(uint64_t address)
+{
+    FOR_EACH_ITEM(range, &open_ranges)
+        if (range->start <= address && address < range->end)
+            return *range;
+    return (Bounds){0};
 }
 
 Bounds records_clip(Bounds bounds, uint64_t address)

@@ -13,6 +13,7 @@ typedef struct {
     uint64_t context; // the id of the one that it ends with, or 0
     uint64_t gap;     // bytes after it that still count as near it
     bool may_leak;
+    bool is_leaving;        // its free waits for some work
     bool has_other_writers; // than the host's own code: see shadow/staging.h
     // In the region:
     uint32_t first_slot, slot_count;
@@ -36,6 +37,12 @@ void records_forget_foreign(uint64_t address, uint64_t size);
 
 Record *record_near(uint64_t address);
 bool region_holds(uint64_t address);
+
+// Ranges of the driver's that kernels may use anywhere: what the program reserves for its own
+// mappings, and what graphs allocate. A new range or record replaces those that it overlaps.
+void records_add_open(Bounds range);
+bool records_forget_open(Bounds range);       // returns whether there was one
+Bounds records_open_around(uint64_t address); // empty if there is none
 
 // The widest part of `bounds` around `address` that is near no record.
 Bounds records_clip(Bounds bounds, uint64_t address);

@@ -8,15 +8,14 @@
 #include <unistd.h>
 
 #include "base/map.h"
-#include "gpu/driver.h"
+#include "gpu/engine.h"
 #include "gpu/shadow/precedence.h"
 #include "report/channel.h"
-
-enum { LONGEST_WAIT_SECONDS = 10 };
 
 // The launches of one stream since the host last waited for all.
 typedef struct {
     uint64_t made, over;
+    uint64_t graphs; // among those not over; their kernels have been counted
     bool is_blocking;
 } Tally;
 
@@ -56,7 +55,7 @@ static void start(void)
     atexit(wait_at_exit);
 }
 
-// With the lock. Stream 0 stands for graphs, whose launches count at the next wait of any kind.
+// With the lock.
 static Tally *tally_of(const KnownStream *stream)
 {
     Tally *tally = map_get(&tallies, stream->id);
@@ -66,31 +65,43 @@ static Tally *tally_of(const KnownStream *stream)
     return tally;
 }
 
-static KnownStream identify(CUstream stream)
-{
-    KnownStream known;
-    return stream && precedence_identify(stream, &known) ? known
-                                                         : (KnownStream){.kind = STREAM_BLOCKING};
-}
-
-void unfinished_add_launch(CUstream stream)
+// False if the work only goes into a graph.
+static bool add(CUstream stream, bool is_graph)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    KnownStream known;
+    if (!stream || !precedence_identify(stream, &known))
+        return false;
     pthread_once(&once, start);
     CUcontext context = NULL;
     DRIVER(cuCtxGetCurrent)(&context);
     latest_context = context;
-    KnownStream known = identify(stream);
     pthread_mutex_lock(&lock);
     report_pending_launches(1);
     launches++;
-    tally_of(&known)->made++;
+    Tally *tally = tally_of(&known);
+    tally->made++;
+    tally->graphs += is_graph;
     pthread_mutex_unlock(&lock);
+    return true;
+}
+
+void unfinished_add_launch(CUstream stream)
+{
+    if (!add(stream, false))
+        report_checked_launch();
+}
+
+void unfinished_add_graph(CUstream stream)
+{
+    add(stream, true);
 }
 
 void unfinished_record_event(CUevent event, CUstream stream)
 {
-    KnownStream known = identify(stream);
+    KnownStream known;
+    if (!precedence_identify(stream, &known))
+        return;
     pthread_mutex_lock(&lock);
     Mark *mark = map_get(&marks, (uint64_t)event);
     if (!mark)
@@ -104,24 +115,21 @@ static void settle_up_to(Tally *tally, uint64_t made)
 {
     for (; tally->over < made; tally->over++, launches--) {
         report_pending_launches(-1);
-        report_checked_launch();
+        if (tally->graphs)
+            tally->graphs--;
+        else
+            report_checked_launch();
     }
-}
-
-static void settle_graphs(void)
-{
-    Tally *tally = map_get(&tallies, 0);
-    if (tally)
-        settle_up_to(tally, tally->made);
 }
 
 void unfinished_settle_stream(CUstream stream)
 {
-    KnownStream known = identify(stream);
+    KnownStream known;
+    if (!precedence_identify(stream, &known))
+        return;
     pthread_mutex_lock(&lock);
     Tally *own = tally_of(&known);
     settle_up_to(own, own->made);
-    settle_graphs();
     if (known.kind == STREAM_LEGACY) {
         FOR_EACH_ENTRY(entry, &tallies) {
             Tally *tally = entry->value;
@@ -137,7 +145,6 @@ void unfinished_settle_event(CUevent event)
     const Mark *mark = map_get(&marks, (uint64_t)event);
     if (mark)
         settle_up_to(mark->tally, mark->made);
-    settle_graphs();
     pthread_mutex_unlock(&lock);
 }
 

@@ -4,8 +4,9 @@
 
 #include <cuda.h>
 
-// In the current context. `stream` is NULL for a graph's node.
+// In the current context. `stream` is NULL for a graph's node, which counts at once.
 void unfinished_add_launch(CUstream stream);
+void unfinished_add_graph(CUstream stream);
 
 void unfinished_record_event(CUevent event, CUstream stream);
 

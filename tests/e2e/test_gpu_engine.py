@@ -24,6 +24,7 @@ PYTHON = os.environ.get("WARPSAN_TEST_GPU", "")  # the one that has the GPU's cl
 ON_GPU = bool(PYTHON)
 HERE = ROOT / "tests" / "gpu"
 FEATURES = HERE / "features.cu"
+CALLS = HERE / "calls.cu"
 SHADOWS = HERE / "shadows.cu"
 PRETENDED_DRIVER = str(BUILD / "tests" / "gpu" / "libpretended_gpu.so")
 MOST_ASSEMBLED_BYTES = 2 << 20  # Thrust's and CUB's modules would take minutes
@@ -59,6 +60,9 @@ LIGHTER_CHECKS = {
 }
 
 assembled = set()
+needs_whole_card = pytest.mark.skipif(
+    ON_GPU and "PYTEST_XDIST_WORKER" in os.environ, reason="needs the GPU to itself: add -n 0"
+)
 needs_gpu = pytest.mark.skipif(not ON_GPU, reason="needs a GPU: run scripts/test-gpu")
 
 
@@ -243,9 +247,7 @@ def test_shadows_find(engine, scenario, kind, mark):
     assert marked_lines(SHADOWS, f"// <- {mark}") <= lines_named(run.findings[0], SHADOWS.name)
 
 
-@pytest.mark.skipif(
-    ON_GPU and "PYTEST_XDIST_WORKER" in os.environ, reason="needs the GPU to itself: add -n 0"
-)
+@needs_whole_card
 def test_full_card_drops_the_race_check_and_goes_on(engine):
     run = engine(compile_cuda(SHADOWS), "fill_the_card", PRETENDED_GPU_MIB="512")
     assert_passes(run)
@@ -289,6 +291,56 @@ def test_random_kernels_compute_what_they_do_on_the_cpu(engine, warpsan, tmp_pat
 def test_stacks_grow_only_for_calls_of_open_depth(engine, scenario, sizes):
     run = engine(compile_cuda(SHADOWS), scenario, PRETENDED_GPU_MIB="1000000")
     assert [int(size) for size in re.findall(r"stacks of (\d+)", run.stderr)] == sizes
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        "heap_of_changing_sizes",
+        "heap_limit_set_late",
+        "uploads_in_threads",
+        "free_behind_a_gate",
+        "free_during_a_capture",
+        "node_of_any_type",
+        "pooled_across_a_reset",
+        pytest.param("own_mappings", marks=needs_gpu),
+        pytest.param("pool_on_the_host", marks=needs_gpu),
+        pytest.param("free_memory_counts_no_shadows", marks=needs_whole_card),
+    ],
+)
+def test_driver_call_keeps_working(engine, scenario):
+    run = engine(compile_cuda(CALLS), scenario, PRETENDED_GPU_MIB="4096")
+    assert (run.status, run.kinds, run.report["launches"]["unchecked"]) == (0, [], 0), run.stderr
+
+
+@pytest.mark.parametrize(
+    ("scenario", "kind", "mark"),
+    [
+        ("use_after_postponed_free", "use-after-free", "store"),
+        ("overrun_by_fill_node", "out-of-bounds", "fill"),
+        ("overrun_by_peer_copy", "out-of-bounds", "peer"),
+        ("unwritten_after_peer_copy", "uninitialized", "download"),
+    ],
+)
+def test_driver_call_is_checked(engine, scenario, kind, mark):
+    run = engine(compile_cuda(CALLS), scenario)
+    assert run.kinds == [kind], run.stderr
+    assert marked_lines(CALLS, f"// <- {mark}") <= lines_named(run.findings[0], CALLS.name)
+
+
+def test_graph_that_outlives_its_process_is_unchecked(engine):
+    assert engine(compile_cuda(CALLS), "die_after_a_graph").report["launches"]["unchecked"] == 1
+
+
+def test_write_that_is_not_followed_drops_the_init_check(engine):
+    run = engine(compile_cuda(CALLS), "write_of_a_value")
+    assert (run.status, dropped(run)) == (0, ["init"]), run.stderr
+
+
+@pytest.mark.parametrize("checks", ["memory", "memory,race,sync,init"])
+def test_largest_block_can_call_into_another_file(engine, checks):
+    program = compile_cuda(HERE / "caller.cu", "-rdc=true", HERE / "callee.cu")
+    assert_passes(engine(f"--checks={checks}", "--require-checked", program))
 
 
 def test_graph_drops_checks(engine):

@@ -7,6 +7,7 @@
 #include "api/call.h"
 #include "base/map.h"
 #include "base/settings.h"
+#include "device/model.h"
 #include "gpu/driver.h"
 #include "ptx/module.h"
 #include "report/channel.h"
@@ -66,6 +67,8 @@ uint64_t __wrap_call_dispatch(uint32_t number, uint64_t *words, const void *from
         *(size_t *)words[1] = total;
         return CUDA_SUCCESS;
     }
+    if (number == ENTRY_cuMemAddressReserve && words[1] > DEVICE_MEMORY)
+        return CUDA_ERROR_OUT_OF_MEMORY;
     if (limit && number == ENTRY_cuMemCreate && words[1] > total - mapped)
         return CUDA_ERROR_OUT_OF_MEMORY;
     if (limit && (number == ENTRY_cuMemMap || number == ENTRY_cuMemUnmap))

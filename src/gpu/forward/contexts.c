@@ -6,7 +6,7 @@
 #include "check/host_mistakes.h"
 #include "gpu/buffers.h"
 #include "gpu/forward/forward.h"
-#include "gpu/forward/memory.h"
+#include "gpu/forward/frees.h"
 #include "gpu/forward/stacks.h"
 #include "gpu/shadow/turns.h"
 #include "gpu/unfinished.h"
@@ -64,7 +64,7 @@ static uint64_t primary_context_id(CUdevice device)
 static void leave(uint64_t context)
 {
     unfinished_settle();
-    memory_leave(context);
+    frees_leave(context);
     buffers_leave(context);
     stacks_leave();
     turns_leave();

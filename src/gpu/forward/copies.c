@@ -43,6 +43,7 @@ typedef struct {
     End to, from;
     uint64_t width, height, depth;
     unsigned stream_word; // of the asynchronous form
+    bool is_node;         // of a graph, which the shadows do not follow
 } Move;
 
 static CUresult check_end(Request *request, const Move *move, const End *end)
@@ -97,6 +98,8 @@ static CUresult carry_out(Request *request, Move move)
         return forward(request);
     TRY(check_end(request, &move, &move.to));
     TRY(check_end(request, &move, &move.from));
+    if (move.is_node)
+        return forward(request);
     return shadow_checks() & (CHECKS_RACES | CHECKS_INIT) ? forward_followed(request, &move)
                                                           : forward(request);
 }
@@ -111,6 +114,29 @@ static CUresult copy(Request *request)
                                      1,
                                      1,
                                      3});
+}
+
+// (to, its context, from, its context, length, stream)
+static CUresult copy_between_contexts(Request *request)
+{
+    const uint64_t *words = request->words;
+    return carry_out(request, (Move){{{words[0]}}, {{words[2]}}, words[4], 1, 1, 5});
+}
+
+// (to, array, offset, length, stream)
+static CUresult copy_from_array(Request *request)
+{
+    const uint64_t *words = request->words;
+    return carry_out(request,
+                     (Move){{{words[0]}, request->detail & TO_HOST}, .width = words[3], 1, 1, 4});
+}
+
+// (array, offset, from, length, stream)
+static CUresult copy_to_array(Request *request)
+{
+    const uint64_t *words = request->words;
+    return carry_out(request,
+                     (Move){.from = {{words[2]}, request->detail & FROM_HOST}, words[3], 1, 1, 4});
 }
 
 static CUresult copy_and_wait(Request *request)
@@ -151,17 +177,40 @@ static End end_of(CUmemorytype type, const void *host, CUdeviceptr device, Corne
                  type == CU_MEMORYTYPE_HOST};
 }
 
-// (description, stream), here and in the next
-static CUresult copy_box(Request *request)
+static CUresult carry_out_box(Request *request, const CUDA_MEMCPY3D *box, bool is_node)
 {
-    const CUDA_MEMCPY3D *box = (const CUDA_MEMCPY3D *)request->words[0];
     if (!box)
         return forward(request);
     Corner to = {box->dstXInBytes, box->dstY, box->dstZ, box->dstPitch, box->dstHeight};
     Corner from = {box->srcXInBytes, box->srcY, box->srcZ, box->srcPitch, box->srcHeight};
     return carry_out(request, (Move){end_of(box->dstMemoryType, box->dstHost, box->dstDevice, to),
                                      end_of(box->srcMemoryType, box->srcHost, box->srcDevice, from),
-                                     box->WidthInBytes, box->Height, box->Depth, 1});
+                                     box->WidthInBytes, box->Height, box->Depth, 1, is_node});
+}
+
+CUresult copies_set_copy_node(Request *request, const CUDA_MEMCPY3D *box)
+{
+    return carry_out_box(request, box, true);
+}
+
+CUresult copies_set_fill_node(Request *request, const CUDA_MEMSET_NODE_PARAMS *rows)
+{
+    if (!rows)
+        return forward(request);
+    return carry_out(request, (Move){{{rows->dst, rows->pitch}},
+                                     .width = rows->width * rows->elementSize,
+                                     rows->height,
+                                     1,
+                                     .is_node = true});
+}
+
+_Static_assert(sizeof(CUDA_MEMCPY3D) == sizeof(CUDA_MEMCPY3D_PEER),
+               "the contexts fill spare fields");
+
+// (description, stream), here and in the next
+static CUresult copy_box(Request *request)
+{
+    return carry_out_box(request, (const CUDA_MEMCPY3D *)request->words[0], false);
 }
 
 static CUresult copy_rows(Request *request)
@@ -183,7 +232,12 @@ const Interception copy_interceptions[] = {
     {"cuMemcpyDtoHAsync_v2", copy, TO_HOST},
     {"cuMemcpyDtoH_v2", copy_and_wait, TO_HOST},
     {"cuMemcpy2D_v2 cuMemcpy2DUnaligned_v2 cuMemcpy2DAsync_v2", copy_rows},
-    {"cuMemcpy3D_v2 cuMemcpy3DAsync_v2", copy_box},
+    {"cuMemcpy3D_v2 cuMemcpy3DAsync_v2 cuMemcpy3DPeer cuMemcpy3DPeerAsync", copy_box},
+    {"cuMemcpyPeer cuMemcpyPeerAsync", copy_between_contexts},
+    {"cuMemcpyAtoD_v2", copy_from_array},
+    {"cuMemcpyAtoH_v2 cuMemcpyAtoHAsync_v2", copy_from_array, TO_HOST},
+    {"cuMemcpyDtoA_v2", copy_to_array},
+    {"cuMemcpyHtoA_v2 cuMemcpyHtoAAsync_v2", copy_to_array, FROM_HOST},
     {"cuMemsetD8_v2 cuMemsetD8Async", fill, 1},
     {"cuMemsetD16_v2 cuMemsetD16Async", fill, 2},
     {"cuMemsetD32_v2 cuMemsetD32Async", fill, 4},

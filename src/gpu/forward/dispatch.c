@@ -6,6 +6,7 @@
 #include "clients/libraries.h"
 #include "entry/entry.h"
 #include "gpu/forward/forward.h"
+#include "gpu/shadow/shadows.h"
 #include "report/channel.h"
 
 typedef struct {
@@ -19,8 +20,9 @@ static Entry entries[ENTRY_COUNT];
 static const Interception *find_row(const char *name, size_t length)
 {
     static const Interception *const tables[] = {
-        context_interceptions, copy_interceptions,   launch_interceptions, lookup_interceptions,
-        memory_interceptions,  module_interceptions, stack_interceptions,  stream_interceptions};
+        context_interceptions, copy_interceptions,   free_interceptions,   graph_interceptions,
+        launch_interceptions,  lookup_interceptions, memory_interceptions, module_interceptions,
+        stack_interceptions,   stream_interceptions};
     for (size_t at = 0; at < COUNT_OF(tables); at++)
         for (const Interception *row = tables[at]; row->names; row++)
             for (const char *word = row->names; *word; word += strspn(word, " ")) {
@@ -56,6 +58,15 @@ CUresult forward(const Request *request)
     return ((AnyCall *)driver_function_or_refusal(request->entry))(
         w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11], w[12], w[13],
         w[14], w[15], w[16], w[17], w[18], w[19]);
+}
+
+CUresult forward_with_room(const Request *request, uint64_t size)
+{
+    CUresult error;
+    do
+        error = forward(request);
+    while (error == CUDA_ERROR_OUT_OF_MEMORY && shadows_make_room(size));
+    return error;
 }
 
 CUstream request_stream(const Request *request, unsigned word)

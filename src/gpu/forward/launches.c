@@ -3,6 +3,7 @@
 #include "gpu/buffers.h"
 #include "gpu/capture.h"
 #include "gpu/forward/forward.h"
+#include "gpu/forward/frees.h"
 #include "gpu/forward/modules.h"
 #include "gpu/forward/stacks.h"
 #include "gpu/shadow/turns.h"
@@ -27,12 +28,23 @@ static void count(GpuKernel *kernel, CUstream stream, bool is_selected)
         report_notice("some kernels run unchecked, since %s", kernel->why_unchecked);
 }
 
+static CUresult provide_heap(uint64_t context)
+{
+    CUresult error;
+    do
+        error = buffers_provide_heap(context);
+    while (error == CUDA_ERROR_OUT_OF_MEMORY && shadows_make_room(0));
+    return error;
+}
+
 static CUresult prepare(GpuKernel *kernel, CUstream stream)
 {
-    TRY(engine_enter(NULL));
+    uint64_t context;
+    TRY(engine_enter(&context));
     TRY(buffers_catch_up());
-    if (kernel->program->rewritten.uses_heap)
-        TRY(buffers_provide_heap());
+    frees_catch_up();
+    if (kernel->uses_heap)
+        TRY(provide_heap(context));
     if (kernel->program->checks)
         shadows_provide();
     stacks_provide(kernel, stream);
@@ -45,7 +57,7 @@ static CUresult forward_in_turn(const Request *request, CUstream stream, Turn tu
                                 Announcement announcement)
 {
     bool has_turn = turns_begin_launch(stream, turn, announcement);
-    CUresult error = forward(request);
+    CUresult error = forward_with_room(request, 0);
     if (has_turn)
         turns_end_launch(error == CUDA_SUCCESS);
     return error;
@@ -61,7 +73,7 @@ static CUresult forward_followed(const Request *request, const GpuKernel *kernel
         return forward(request);
     precedence_pass(stream);
     if (!kernel || !kernel->program->checks)
-        return forward(request);
+        return forward_with_room(request, 0);
     Announcement announcement = {.quiet = whole ? arguments_find_quiet(kernel, whole) : 0,
                                  .is_muted = !is_selected};
     return forward_in_turn(request, stream,
@@ -90,10 +102,9 @@ static CUresult launch(Request *request, void *function, Dim3 grid, Dim3 block, 
     return error;
 }
 
-// (graph, stream). Its nodes have no turns, and may run beside each other.
-static CUresult launch_graph(Request *request)
+// Its nodes have no turns, and may run beside each other.
+static CUresult forward_graph(const Request *request, CUstream stream)
 {
-    stacks_provide(NULL, request_stream(request, 1));
     if (!shadow_checks())
         return forward(request);
     shadows_drop(
@@ -103,7 +114,17 @@ static CUresult launch_graph(Request *request)
     shadows_provide();
     shadows_forgive();
     precedence_note_all_over();
-    return forward_in_turn(request, request_stream(request, 1), (Turn){0}, (Announcement){0});
+    return forward_in_turn(request, stream, (Turn){0}, (Announcement){0});
+}
+
+// (graph, stream)
+static CUresult launch_graph(Request *request)
+{
+    CUstream stream = request_stream(request, 1);
+    stacks_provide(NULL, stream);
+    TRY(forward_graph(request, stream));
+    unfinished_add_graph(stream);
+    return CUDA_SUCCESS;
 }
 
 static Dim3 dim3_in(const uint64_t *words)
@@ -157,17 +178,9 @@ static CUresult launch_as_set(Request *request)
                   NULL);
 }
 
-// A kernel in a graph counts once, when it is captured or added. The detail is the word that has
-// the node's parameters.
-static CUresult add_node(Request *request)
+CUresult launches_set_node(Request *request, void *function, Dim3 grid, Dim3 block)
 {
-    const CUDA_KERNEL_NODE_PARAMS *node = (const void *)request->words[request->detail];
-    if (!node)
-        return forward(request);
-    bool has_kernel = request->entry == ENTRY_cuGraphAddKernelNode_v2;
-    return launch(request, node->func || !has_kernel ? (void *)node->func : (void *)node->kern,
-                  (Dim3){node->gridDimX, node->gridDimY, node->gridDimZ},
-                  (Dim3){node->blockDimX, node->blockDimY, node->blockDimZ}, NULL, NULL);
+    return launch(request, function, grid, block, NULL, NULL);
 }
 
 static bool is_fault(CUresult error, FindingKind *kind)
@@ -212,6 +225,5 @@ const Interception launch_interceptions[] = {
     {"cuLaunch cuLaunchGrid", launch_as_set},
     {"cuLaunchGridAsync", launch_as_set, 3},
     {"cuGraphLaunch", launch_graph},
-    {"cuGraphAddKernelNode cuGraphAddKernelNode_v2", add_node, 4},
     {0},
 };

@@ -1,26 +1,23 @@
-// Calls that allocate and free. Device memory comes from the region; the driver provides the rest,
+// Calls that allocate. Device memory comes from the region; the driver provides the rest,
 // with a gap after each piece.
 #include "gpu/forward/memory.h"
 
 #include <pthread.h>
-#include <string.h>
 
-#include "base/list.h"
-#include "check/host_mistakes.h"
+#include "base/map.h"
 #include "gpu/buffers.h"
 #include "gpu/forward/forward.h"
-#include "gpu/shadow/turns.h"
+#include "gpu/forward/frees.h"
+#include "gpu/shadow/shadows.h"
 #include "report/channel.h"
 
-enum { PITCH_ALIGNMENT = 512, RESTING_BYTES = 64 << 20, RESTING_COUNT = 1024 };
+enum { PITCH_ALIGNMENT = 512 };
+enum { POOL_STREAM_WORD = 3 };
 
-// Freed memory of the driver's that is held back, so that its addresses stay stale. Oldest first.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST(Record) resting;
-static uint64_t resting_bytes;
+static Map foreign_pools; // those of other than plain device memory
 
-// Kernels ask again about everything outside the region.
-static void clear_known_ranges(void)
+void memory_clear_known_ranges(void)
 {
     if (engine_enter(NULL) == CUDA_SUCCESS)
         engine_clear(STATE_ADDRESS(known_count), sizeof(uint32_t));
@@ -35,15 +32,19 @@ static void add_foreign(AllocationKind kind, uint64_t address, uint64_t size, ui
     record->allocation.allocated.host = stack;
     record->context = context;
     record->may_leak = gap;
+    bool was_open = records_forget_open((Bounds){address, address + size + gap});
     records_unlock();
+    if (was_open)
+        memory_clear_known_ranges();
 }
 
-static void forget_foreign(uint64_t address, uint64_t size)
+void memory_forget_foreign(uint64_t address, uint64_t size)
 {
     records_lock();
     records_forget_foreign(address, size);
+    records_forget_open((Bounds){address, address + size});
     records_unlock();
-    clear_known_ranges();
+    memory_clear_known_ranges();
 }
 
 // (address out, size, ...)
@@ -59,18 +60,24 @@ static CUresult allocate_foreign(Request *request)
     return CUDA_SUCCESS;
 }
 
-static CUresult allocate_device(Request *request)
+static CUresult allocate_in_region(Request *request, bool ends_with_context)
 {
     uint64_t *address = (uint64_t *)request->words[0], context;
     if (!address || !request->words[1])
         return forward(request);
     TRY(engine_enter(&context));
+    frees_catch_up();
     CUresult error;
     do
-        error = buffers_allocate(address, request->words[1], context);
+        error = buffers_allocate(address, request->words[1], ends_with_context ? context : 0);
     while (error == CUDA_ERROR_OUT_OF_MEMORY && shadows_make_room(request->words[1]));
     TRY(error);
     return *address ? CUDA_SUCCESS : allocate_foreign(request);
+}
+
+static CUresult allocate_device(Request *request)
+{
+    return allocate_in_region(request, true);
 }
 
 // (address out, pitch out, width, rows, element size)
@@ -85,25 +92,98 @@ static CUresult allocate_pitched(Request *request)
     return allocate_device(request);
 }
 
-// A graph's memory stays the driver's. Other memory is there at once, which no stream can tell.
+static void add_open(uint64_t address, uint64_t size)
+{
+    records_lock();
+    records_add_open((Bounds){address, address + size});
+    records_unlock();
+}
+
+static bool is_foreign_pool(uint64_t pool)
+{
+    pthread_mutex_lock(&lock);
+    bool is_foreign = map_get(&foreign_pools, pool);
+    pthread_mutex_unlock(&lock);
+    return is_foreign;
+}
+
+// A graph's memory stays the driver's. Other memory is there at once, which no stream can tell, and
+// outlasts its context.
 static CUresult allocate_in_stream(Request *request)
 {
-    if (!request->words[1] || engine_is_capturing(request_stream(request, request->detail)))
-        return forward(request);
+    uint64_t *words = request->words;
+    bool has_pool = request->detail == POOL_STREAM_WORD;
+    if (!words[1] || engine_is_capturing(request_stream(request, request->detail)) ||
+        (has_pool && is_foreign_pool(words[2]))) {
+        TRY(forward(request));
+        if (words[1] > MAPPING_GRAIN)
+            add_open(*(uint64_t *)words[0], words[1]);
+        return CUDA_SUCCESS;
+    }
     request->entry = ENTRY_cuMemAlloc_v2;
     request->detail = ALLOCATION_DEVICE;
-    return allocate_device(request);
+    return allocate_in_region(request, false);
+}
+
+static CUresult note_pool(Request *request, CUmemAllocationType type, const CUmemLocation *location,
+                          bool is_shareable)
+{
+    uint64_t pool = *(uint64_t *)request->words[0];
+    pthread_mutex_lock(&lock);
+    if (type != CU_MEM_ALLOCATION_TYPE_PINNED || location->type != CU_MEM_LOCATION_TYPE_DEVICE ||
+        is_shareable)
+        map_put(&foreign_pools, pool, (void *)pool);
+    else
+        map_remove(&foreign_pools, pool);
+    pthread_mutex_unlock(&lock);
+    return CUDA_SUCCESS;
+}
+
+// (pool out, properties)
+static CUresult create_pool(Request *request)
+{
+    const CUmemPoolProps *pool = (const CUmemPoolProps *)request->words[1];
+    TRY(forward(request));
+    return note_pool(request, pool->allocType, &pool->location, pool->handleTypes);
+}
+
+// (pool out, location, type)
+static CUresult get_default_pool(Request *request)
+{
+    TRY(forward(request));
+    return note_pool(request, (CUmemAllocationType)request->words[2],
+                     (const CUmemLocation *)request->words[1], false);
 }
 
 // Memory that stays the driver's. The detail is the word with its size, if the call has one.
 static CUresult allocate_unseen(Request *request)
 {
-    CUresult error;
-    do
-        error = forward(request);
-    while (error == CUDA_ERROR_OUT_OF_MEMORY &&
-           shadows_make_room(request->detail ? request->words[request->detail] : 0));
-    return error;
+    return forward_with_room(request, request->detail ? request->words[request->detail] : 0);
+}
+
+// (address out, size, ...)
+static CUresult reserve_range(Request *request)
+{
+    TRY(forward(request));
+    add_open(*(uint64_t *)request->words[0], request->words[1]);
+    return CUDA_SUCCESS;
+}
+
+// (address, size)
+static CUresult free_range(Request *request)
+{
+    TRY(forward(request));
+    memory_forget_foreign(request->words[0], request->words[1]);
+    return CUDA_SUCCESS;
+}
+
+// (free out, total out). Shadows give way to the program's own allocations.
+static CUresult get_free_memory(Request *request)
+{
+    TRY(forward(request));
+    if (request->words[0])
+        *(size_t *)request->words[0] += shadows_held();
+    return CUDA_SUCCESS;
 }
 
 // (address, size, ...)
@@ -119,110 +199,7 @@ static CUresult register_range(Request *request)
 static CUresult unregister_range(Request *request)
 {
     TRY(forward(request));
-    forget_foreign(request->words[0], 1);
-    return CUDA_SUCCESS;
-}
-
-static void give_back(const Record *record)
-{
-    uint64_t address = record->allocation.address;
-    forget_foreign(address, 1);
-    if (record->allocation.kind == ALLOCATION_PINNED)
-        DRIVER(cuMemFreeHost)((void *)address);
-    else
-        DRIVER(cuMemFree)(address);
-}
-
-static void let_rest(const Record *copy)
-{
-    const HostStack *stack = caller_stack();
-    records_lock();
-    Allocation *allocation = allocation_near(copy->allocation.address);
-    if (allocation) {
-        allocation->freed.host = stack;
-        allocation->is_freed = true;
-    }
-    records_unlock();
-    clear_known_ranges();
-    pthread_mutex_lock(&lock);
-    LIST_ADD(&resting, *copy);
-    resting_bytes += copy->allocation.size;
-    while (resting_bytes > RESTING_BYTES || resting.count > RESTING_COUNT) {
-        give_back(resting.items);
-        resting_bytes -= resting.items->allocation.size;
-        memmove(resting.items, resting.items + 1, --resting.count * sizeof(Record));
-    }
-    pthread_mutex_unlock(&lock);
-}
-
-void memory_leave(uint64_t context)
-{
-    pthread_mutex_lock(&lock);
-    for (size_t at = resting.count; at--;) {
-        Record *record = &resting.items[at];
-        if (record->context != context)
-            continue;
-        records_lock();
-        records_forget_foreign(record->allocation.address, 1);
-        records_unlock();
-        resting_bytes -= record->allocation.size;
-        memmove(record, record + 1, (--resting.count - at) * sizeof(Record));
-    }
-    pthread_mutex_unlock(&lock);
-}
-
-typedef enum { FREE_DEVICE, FREE_HOST, FREE_IN_STREAM } Freeing;
-
-static bool can_free(const Record *record, uint64_t address, Freeing way)
-{
-    AllocationKind kind = record->allocation.kind;
-    if (record->allocation.address != address || record->allocation.is_freed)
-        return false;
-    return way == FREE_HOST ? kind == ALLOCATION_PINNED
-                            : kind == ALLOCATION_DEVICE || kind == ALLOCATION_MANAGED;
-}
-
-// Memory that the engine has no record of may still be the driver's.
-static CUresult free_unknown(Request *request, uint64_t address)
-{
-    CUresult error = region_holds(address) ? CUDA_ERROR_INVALID_VALUE : forward(request);
-    if (error == CUDA_ERROR_INVALID_VALUE)
-        explain_invalid_free(NULL, address);
-    return error;
-}
-
-// A free in a graph happens at every launch of it, and so the memory has to stay.
-static CUresult free_memory(Request *request)
-{
-    uint64_t address = request->words[0];
-    Freeing way = request->detail;
-    if (!address)
-        return forward(request);
-    request->is_explained = true;
-    records_lock();
-    Record *found = record_near(address), record = found ? *found : (Record){0};
-    bool is_fine = found && can_free(found, address, way);
-    if (is_fine)
-        found->may_leak = false;
-    records_unlock();
-    if (!found)
-        return free_unknown(request, address);
-    if (!is_fine) {
-        explain_invalid_free(&record.allocation, address);
-        return CUDA_ERROR_INVALID_VALUE;
-    }
-    if (way == FREE_IN_STREAM && engine_is_capturing(request_stream(request, 1)))
-        return CUDA_SUCCESS;
-    TRY(engine_enter(NULL));
-    CUstream stream = way == FREE_IN_STREAM ? request_stream(request, 1) : NULL;
-    TRY(stream ? DRIVER(cuStreamSynchronize)(stream) : DRIVER(cuCtxSynchronize)());
-    program_note_wait(stream);
-    if (!stream)
-        precedence_note_all_over();
-    if (record.slot_count)
-        buffers_release(&record, caller_stack());
-    else
-        let_rest(&record);
+    memory_forget_foreign(request->words[0], 1);
     return CUDA_SUCCESS;
 }
 
@@ -255,16 +232,20 @@ const Interception memory_interceptions[] = {
     {"cuMemAlloc_v2", allocate_device, ALLOCATION_DEVICE},
     {"cuMemAllocPitch_v2", allocate_pitched, ALLOCATION_DEVICE},
     {"cuMemAllocAsync", allocate_in_stream, 2}, // the detail is the stream's word
-    {"cuMemAllocFromPoolAsync", allocate_in_stream, 3},
+    {"cuMemAllocFromPoolAsync", allocate_in_stream, POOL_STREAM_WORD},
     {"cuMemAllocManaged", allocate_foreign, ALLOCATION_MANAGED},
     {"cuMemAllocHost_v2 cuMemHostAlloc", allocate_foreign, ALLOCATION_PINNED},
     {"cuMemCreate", allocate_unseen, 1},
-    {"cuArrayCreate_v2 cuArray3DCreate_v2 cuMipmappedArrayCreate", allocate_unseen},
+    {"cuArrayCreate_v2 cuArray3DCreate_v2 cuMipmappedArrayCreate cuGraphInstantiate "
+     "cuGraphInstantiate_v2 cuGraphInstantiateWithFlags cuGraphInstantiateWithParams",
+     allocate_unseen},
     {"cuMemHostRegister cuMemHostRegister_v2", register_range},
     {"cuMemHostUnregister", unregister_range},
-    {"cuMemFree_v2", free_memory, FREE_DEVICE},
-    {"cuMemFreeHost", free_memory, FREE_HOST},
-    {"cuMemFreeAsync", free_memory, FREE_IN_STREAM},
+    {"cuMemAddressReserve", reserve_range},
+    {"cuMemAddressFree", free_range},
+    {"cuMemPoolCreate", create_pool},
+    {"cuMemGetDefaultMemPool", get_default_pool},
+    {"cuMemGetInfo_v2", get_free_memory},
     {"cuMemGetAddressRange_v2", get_range},
     {"cuIpcGetMemHandle", export_memory},
     {0},

@@ -1,6 +1,9 @@
-// What the end of a context means for managed and pinned memory.
+// The engine's knowledge of memory that stays the driver's.
 #pragma once
 
 #include <stdint.h>
 
-void memory_leave(uint64_t context);
+void memory_forget_foreign(uint64_t address, uint64_t size);
+
+// Kernels ask again about everything outside the region.
+void memory_clear_known_ranges(void);

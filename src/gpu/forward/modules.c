@@ -9,6 +9,7 @@
 #include "gpu/compile.h"
 #include "gpu/forward/forward.h"
 #include "gpu/shadow/shadows.h"
+#include "report/channel.h"
 
 // What became of an image.
 typedef struct {
@@ -98,10 +99,9 @@ static void *replace_in_context(Fate *fate, const void *original)
     bool is_borrowed = !context && DRIVER(cuDevicePrimaryCtxRetain)(&context, 0) == CUDA_SUCCESS;
     if (is_borrowed)
         DRIVER(cuCtxPushCurrent)(context);
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    DRIVER(cuThreadExchangeStreamCaptureMode)(&mode);
+    CUstreamCaptureMode mode = engine_set_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
     void *replacement = context && engine_region() ? replace(fate, original) : NULL;
-    DRIVER(cuThreadExchangeStreamCaptureMode)(&mode);
+    engine_set_capture_mode(mode);
     if (is_borrowed)
         DRIVER(cuCtxPopCurrent)(&context);
     return replacement;
@@ -123,7 +123,7 @@ static CUresult load_image(Request *request, const void *original, unsigned entr
         request->entry = entry;
         request->words[1] = (uint64_t)replacement;
     }
-    CUresult error = forward(request);
+    CUresult error = forward_with_room(request, 0);
     if (entry != ENTRY_cuLibraryLoadData || error != CUDA_SUCCESS)
         free(replacement);
     TRY(error);
@@ -197,6 +197,18 @@ static CUresult get_other_handle(Request *request)
     return CUDA_SUCCESS;
 }
 
+// (handles out, count, module or library). The driver may give out those of an unloaded one again.
+static CUresult list_kernels(Request *request)
+{
+    const uint64_t *handles = (const uint64_t *)request->words[0];
+    TRY(forward(request));
+    pthread_mutex_lock(&lock);
+    for (unsigned at = 0; at < (unsigned)request->words[1]; at++)
+        map_remove(&kernels, handles[at]);
+    pthread_mutex_unlock(&lock);
+    return CUDA_SUCCESS;
+}
+
 GpuKernel *modules_find_kernel(void *handle)
 {
     pthread_mutex_lock(&lock);
@@ -222,6 +234,7 @@ const Interception module_interceptions[] = {
     {"cuModuleLoad", load_file, ENTRY_cuModuleLoadData},
     {"cuLibraryLoadFromFile", load_file, ENTRY_cuLibraryLoadData},
     {"cuModuleGetFunction cuLibraryGetKernel", get_kernel},
+    {"cuModuleEnumerateFunctions cuLibraryEnumerateKernels", list_kernels},
     {"cuKernelGetFunction", get_other_handle, ENTRY_cuKernelGetFunction},
     {"cuLibraryGetModule", get_other_handle, ENTRY_cuLibraryGetModule},
     {0},

@@ -18,15 +18,11 @@ static atomic_bool is_needed, is_raised;
 
 static size_t affordable_limit(void)
 {
-    CUdevice device = 0;
-    int processors = 1, threads = 1;
     size_t free_bytes = 0, total_bytes;
-    DRIVER(cuCtxGetDevice)(&device);
-    DRIVER(cuDeviceGetAttribute)(&processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
-    DRIVER(cuDeviceGetAttribute)
-    (&threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, device);
+    size_t threads = engine_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+                     (size_t)engine_attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
     DRIVER(cuMemGetInfo)(&free_bytes, &total_bytes);
-    return free_bytes / MEMORY_SHARE / (size_t)processors / (size_t)threads;
+    return free_bytes / MEMORY_SHARE / GREATER(threads, 1);
 }
 
 static void raise_limit(void)
@@ -43,7 +39,7 @@ void stacks_provide(const GpuKernel *kernel, CUstream stream)
 {
     if (kernel && kernel->has_open_depth)
         is_needed = true;
-    if (!is_needed || is_raised || !stream || engine_is_capturing(stream))
+    if (!is_needed || is_raised || !stream || engine_has_captures())
         return;
     pthread_mutex_lock(&lock);
     if (!is_raised)
@@ -75,7 +71,7 @@ void stacks_leave(void)
 static CUresult set_limit(Request *request)
 {
     size_t limit;
-    TRY(forward(request));
+    TRY(forward_with_room(request, 0));
     if ((CUlimit)request->words[0] == CU_LIMIT_STACK_SIZE &&
         DRIVER(cuCtxGetLimit)(&limit, CU_LIMIT_STACK_SIZE) == CUDA_SUCCESS)
         note_own_limit(limit);

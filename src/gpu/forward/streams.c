@@ -8,7 +8,7 @@
 static CUresult forward_wait(const Request *request)
 {
     TRY(forward(request));
-    staging_check(precedence_unfinished());
+    staging_check();
     return CUDA_SUCCESS;
 }
 
@@ -62,10 +62,22 @@ static CUresult make_stream_wait(Request *request)
 // is whether the call may also write device memory.
 static CUresult order_unseen(Request *request)
 {
-    if (request->detail)
+    if (request->detail) {
+        shadows_drop(CHECKS_INIT,
+                     "the program has memory written in a way that the GPU engine does not follow, "
+                     "such as a "
+                     "stream's write of a value or a batch of copies; the CPU engine follows it");
         shadows_forgive();
+    }
     staging_excuse_all();
     precedence_note_all_over();
+    return forward(request);
+}
+
+// The detail is the stream's word.
+static CUresult pass_through_stream(Request *request)
+{
+    precedence_pass(request_stream(request, request->detail));
     return forward(request);
 }
 
@@ -84,14 +96,15 @@ const Interception stream_interceptions[] = {
     {"cuEventElapsedTime cuEventElapsedTime_v2", wait_for_event, 2},
     {"cuEventRecord cuEventRecordWithFlags", record_event},
     {"cuStreamWaitEvent", make_stream_wait},
-    {"cuMemPrefetchAsync cuMemPrefetchAsync_v2 cuStreamAttachMemAsync "
-     "cuLaunchHostFunc cuStreamAddCallback cuCtxRecordEvent cuCtxWaitEvent cuGreenCtxRecordEvent "
+    {"cuStreamAttachMemAsync", pass_through_stream, 0},
+    {"cuMemPrefetchAsync", pass_through_stream, 3},
+    {"cuMemPrefetchAsync_v2", pass_through_stream, 4},
+    {"cuLaunchHostFunc cuStreamAddCallback cuCtxRecordEvent cuCtxWaitEvent cuGreenCtxRecordEvent "
      "cuGreenCtxWaitEvent cuStreamWaitValue32 cuStreamWaitValue32_v2 cuStreamWaitValue64 "
      "cuStreamWaitValue64_v2 cuSignalExternalSemaphoresAsync cuWaitExternalSemaphoresAsync",
      order_unseen},
     {"cuStreamWriteValue32 cuStreamWriteValue32_v2 cuStreamWriteValue64 cuStreamWriteValue64_v2 "
-     "cuStreamBatchMemOp cuStreamBatchMemOp_v2 cuMemcpyAtoD_v2 cuMemcpyAtoH_v2 cuMemcpyHtoA_v2 "
-     "cuMemcpyDtoA_v2 cuMemcpyPeer cuMemcpyPeerAsync cuMemcpy3DPeer cuMemcpy3DPeerAsync "
+     "cuStreamBatchMemOp cuStreamBatchMemOp_v2 "
      "cuMemcpyBatchAsync cuMemcpyBatchAsync_v2 cuMemcpy3DBatchAsync cuMemcpy3DBatchAsync_v2 "
      "cuMemBatchDecompressAsync cuPointerSetAttribute cuMemGetHandleForAddressRange",
      order_unseen, true},

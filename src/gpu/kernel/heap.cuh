@@ -1,5 +1,5 @@
 // malloc and free for kernels. Blocks have a header and a gap after them, and a freed one is used
-// again only when no fresh memory is left.
+// again only when the fresh memory runs low.
 #pragma once
 
 #include "gpu/kernel/mailbox.cuh"
@@ -7,7 +7,7 @@
 // The block whose room holds `address`, or NULL.
 HELPER volatile HeapHeader *heap_block_at(uint64_t address)
 {
-    volatile Heap *heap = &device_state()->heap;
+    volatile HeapState *heap = &device_state()->heap;
     if (address - heap->start >= heap->size)
         return nullptr;
     uint32_t owner = ((volatile uint32_t *)heap->owners)[(address - heap->start) / HEAP_GRAIN];
@@ -31,15 +31,11 @@ HELPER unsigned heap_class(uint64_t size)
     return 64 - __clzll(size + sizeof(HeapHeader) + HEAP_GRAIN - 1);
 }
 
-HELPER volatile HeapHeader *take_block(volatile Heap *heap, unsigned size_class)
+HELPER volatile HeapHeader *take_fresh(volatile HeapState *heap, uint64_t room)
 {
-    uint64_t room = 1ULL << size_class, top = heap->top;
-    if (room > heap->size - top) {
-        volatile HeapHeader *oldest = (HeapHeader *)heap->oldest[size_class];
-        if (oldest)
-            heap->oldest[size_class] = oldest->next;
-        return oldest;
-    }
+    uint64_t top = heap->top;
+    if (room > heap->size - top)
+        return nullptr;
     heap->top = top + room;
     uint32_t first = top / HEAP_GRAIN;
 #pragma unroll 1
@@ -48,9 +44,26 @@ HELPER volatile HeapHeader *take_block(volatile Heap *heap, unsigned size_class)
     return (HeapHeader *)(heap->start + top);
 }
 
+// As a last resort, a freed block of a larger class will do.
+HELPER volatile HeapHeader *take_block(volatile HeapState *heap, unsigned size_class)
+{
+    volatile HeapHeader *header = nullptr;
+    if (heap->top < heap->quarantine || !heap->oldest[size_class])
+        header = take_fresh(heap, 1ULL << size_class);
+    if (!header) {
+#pragma unroll 1
+        while (!(header = (HeapHeader *)heap->oldest[size_class]))
+            if (++size_class == HEAP_CLASSES)
+                return nullptr;
+        heap->oldest[size_class] = header->next;
+    }
+    header->next = size_class;
+    return header;
+}
+
 ENTRY_POINT uint64_t __warpsan_malloc(uint64_t size, uint64_t probe)
 {
-    volatile Heap *heap = &device_state()->heap;
+    volatile HeapState *heap = &device_state()->heap;
     volatile HeapHeader *header = nullptr;
     with_lock(&heap->lock, [&] {
         if (size > heap->limit - heap->in_use || !(header = take_block(heap, heap_class(size))))
@@ -65,14 +78,14 @@ ENTRY_POINT uint64_t __warpsan_malloc(uint64_t size, uint64_t probe)
 
 ENTRY_POINT void __warpsan_free(uint64_t address, uint64_t probe)
 {
-    volatile Heap *heap = &device_state()->heap;
+    volatile HeapState *heap = &device_state()->heap;
     volatile HeapHeader *header = heap_block_at(address);
     bool is_fine = !address;
     if (header && address == (uint64_t)(header + 1))
         with_lock(&heap->lock, [&] {
             if (header->freed)
                 return;
-            unsigned size_class = heap_class(header->size);
+            unsigned size_class = header->next;
             header->freed = probe;
             header->next = 0;
             if (heap->oldest[size_class])

@@ -2,7 +2,7 @@
 // turn it is, and before a copy or a fill, to do to the shadows what that does to memory.
 #include "gpu/kernel/races.cuh"
 
-enum { WORD = sizeof(uint32_t), HOLE_WORDS = 4 }; // a shorter hole may be a struct's padding
+enum { HOLE_WORDS = 4 }; // a shorter hole may be a struct's padding
 
 // The fence is for a launch that may start before this one has quite ended.
 extern "C" __global__ void announce(Announcement announcement)
@@ -124,7 +124,7 @@ extern "C" __global__ void report_holes(Transfer transfer)
     __syncthreads();
     for (uint64_t at = hole + threadIdx.x * WORD; !is_all && at < load_afresh(&end);
          at += blockDim.x * WORD)
-        if (*written_at(at))
+        if (const uint8_t *written = written_at(at); !written || *written)
             atomicMin(&end, at);
     __syncthreads();
     if (!threadIdx.x)

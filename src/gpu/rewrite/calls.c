@@ -52,7 +52,6 @@ static void use_own_heap(Rewriter *rewriter, const PtxInstruction *call, ProbeKi
     emit(text, "%scall %s%s%s__warpsan_%s, (%s, __warpsan_probe); }", name_guard(rewriter, call),
          result ? "(" : "", result ? result : "", result ? "), " : "",
          call->operands[1].function->name, name_carried(rewriter, call, false));
-    rewriter->result->uses_heap = true;
 }
 
 void rewrite_call(Rewriter *rewriter, const PtxInstruction *call)

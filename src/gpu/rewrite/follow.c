@@ -187,8 +187,8 @@ static void follow_write(Rewriter *rewriter, const Reach *reach)
     emit_stored_taints(rewriter, text, reach);
     emit_own_address(rewriter, text, reach);
     emit_follow(rewriter, text, reach, flags);
-    if (reach->instruction->opcode == PTX_CP_ASYNC && rewriter->function->is_kernel &&
-        !rewriter->traits.calls && rewriter_checks(rewriter, CHECKS_RACES))
+    if (reach->instruction->opcode == PTX_CP_ASYNC && is_leaf_kernel(rewriter) &&
+        rewriter_checks(rewriter, CHECKS_RACES))
         record_at_waits(rewriter, reach);
 }
 

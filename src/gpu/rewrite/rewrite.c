@@ -93,7 +93,8 @@ static void splice_function(Splice *splice, Rewriter *rewriter)
         insert(splice, instruction->text, &step->before);
         if (step->is_moved || step->instead.count) {
             copy_up_to(splice, instruction->text);
-            step->instead.count *= !step->is_moved;
+            if (step->is_moved)
+                LIST_FREE(&step->instead);
             insert(splice, instruction->text, &step->instead);
             splice->copied += instruction->text_length;
         }

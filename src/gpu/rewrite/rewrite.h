@@ -75,7 +75,6 @@ typedef struct {
     size_t unit_count;
     LIST(Probe) probes;
     PointerArguments *pointers; // by function
-    bool uses_heap;
 } Rewritten;
 
 // False, with `error` set, if a function does not parse. Release the result in either case.

@@ -8,7 +8,7 @@
 #include "check/strength.h"
 #include "gpu/rewrite/rewriter.h"
 
-enum { WORD = 4, MOST_FLAG_WORDS = 4, MOST_CELL_WORDS = 2 };
+enum { MOST_FLAG_WORDS = 4, MOST_CELL_WORDS = 2 };
 enum { OLDEST_TARGET_WITH_SCOPES = 70 };
 
 // In a longer function they would cost more time to compile than they save.

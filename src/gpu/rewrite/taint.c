@@ -9,8 +9,6 @@
 _Static_assert((int)USE_STORE == SHADOW_USE_STORE && (int)USE_ATOMIC == SHADOW_USE_ATOMIC,
                "kernels name them too");
 
-enum { WORD = 4 };
-
 static bool is_tracked(const Rewriter *rewriter, const PtxOperand *operand)
 {
     return operand->kind == PTX_OPERAND_REGISTER && rewriter->is_tracked[operand->index];

@@ -15,7 +15,7 @@ typedef struct __attribute__((aligned(16))) {
     uint64_t write, read;
 } Cell;
 
-enum { FOUR_WORDS_WRITTEN = 0x01010101 };
+enum { WORD = sizeof(uint32_t), FOUR_WORDS_WRITTEN = 0x01010101 };
 
 // A record, from its lowest bit:
 //   value   5  a hash of what a store put there, or one of the two below

@@ -10,8 +10,6 @@
 
 #define SHADOWS_ADDRESS(field) (engine_region()->start + SHADOWS_OFFSET + offsetof(Shadows, field))
 
-enum { WORD = sizeof(uint32_t) };
-
 _Static_assert(sizeof(Shadows) <= SINK_OFFSET - SHADOWS_OFFSET, "the sink follows them");
 
 // One of the two things that the checks keep for each word.
@@ -117,38 +115,39 @@ void shadows_detach(Slots slots)
     free(shade);
 }
 
+// Kernels lose sight of it first, since other threads may go on launching them.
 static bool give_up_layer(unsigned at)
 {
     uint64_t before = layers[at].store.bytes;
-    for (size_t nth = 0; nth < shades.capacity; nth++)
-        if (shades.entries[nth].value)
-            take_away(shades.entries[nth].value, at);
+    if (engine_clear(table_of(&layers[at]), MOST_SLOTS * sizeof(uint64_t)) != CUDA_SUCCESS ||
+        DRIVER(cuCtxSynchronize)() != CUDA_SUCCESS)
+        return false;
+    FOR_EACH_ENTRY(entry, &shades)
+        store_give_back(&layers[at].store, &((Shade *)entry->value)->storage[at]);
     if (layers[at].store.bytes < before)
         drop_for_room(&layers[at]);
     return layers[at].store.bytes < before;
+}
+
+uint64_t shadows_held(void)
+{
+    pthread_mutex_lock(&lock);
+    uint64_t held = layers[CELLS].store.bytes + layers[WRITTEN].store.bytes;
+    pthread_mutex_unlock(&lock);
+    return held;
 }
 
 bool shadows_make_room(uint64_t size)
 {
     size_t free_bytes = 0, total;
     DRIVER(cuMemGetInfo)(&free_bytes, &total);
+    uint64_t held = shadows_held();
     pthread_mutex_lock(&lock);
-    uint64_t held = layers[CELLS].store.bytes + layers[WRITTEN].store.bytes;
-    bool has_made_room = held && size <= free_bytes + held &&
+    bool has_made_room = held && size <= free_bytes + held && !engine_has_captures() &&
                          DRIVER(cuCtxSynchronize)() == CUDA_SUCCESS &&
                          (give_up_layer(CELLS) || give_up_layer(WRITTEN));
     pthread_mutex_unlock(&lock);
     return has_made_room;
-}
-
-static uint32_t pool_words(void)
-{
-    CUdevice device = 0;
-    int multiprocessors = 1;
-    DRIVER(cuCtxGetDevice)(&device);
-    DRIVER(cuDeviceGetAttribute)
-    (&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
-    return LESSER((uint32_t)multiprocessors * POOL_WORDS_PER_SM, MOST_POOL_WORDS);
 }
 
 // Without room for them, blocks and accesses say so as they come.
@@ -156,7 +155,9 @@ void shadows_provide(void)
 {
     pthread_mutex_lock(&lock);
     if (!is_provided) {
-        uint32_t words = pool_words();
+        uint32_t words =
+            LESSER(engine_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) * POOL_WORDS_PER_SM,
+                   MOST_POOL_WORDS);
         if (!pool.chunk)
             pool = store_take(&pool_store, (uint64_t)words * UNITS_PER_WORD * POOL_UNIT);
         if (!lent.chunk && shadow_checks() & CHECKS_RACES)
@@ -180,8 +181,9 @@ void shadows_forgive(void)
 {
     staging_excuse_all();
     pthread_mutex_lock(&lock);
-    if (has_unforgiven && engine_enter(NULL) == CUDA_SUCCESS)
-        has_unforgiven = engine_clear(table_of(&layers[WRITTEN]), MOST_SLOTS * sizeof(uint64_t));
+    if (has_unforgiven && engine_enter(NULL) == CUDA_SUCCESS &&
+        engine_clear(table_of(&layers[WRITTEN]), MOST_SLOTS * sizeof(uint64_t)) == CUDA_SUCCESS)
+        has_unforgiven = false;
     pthread_mutex_unlock(&lock);
 }
 

@@ -18,6 +18,7 @@ void shadows_detach(Slots slots);
 // Gives up shadows, once all work is over, if that may leave room for `size` bytes of the
 // program's.
 bool shadows_make_room(uint64_t size);
+uint64_t shadows_held(void); // the bytes that it could give up
 
 // Gives kernels what they need beside those. A launch that was ended may have left it in disorder.
 void shadows_provide(void);

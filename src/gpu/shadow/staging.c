@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "gpu/records.h"
 #include "gpu/shadow/layout.h"
+#include "gpu/shadow/precedence.h"
 
 enum { MOST_HASHED_BYTES = 16 << 10 };
 
@@ -45,9 +46,11 @@ void staging_watch(unsigned turn, Party copy, uint64_t address, uint64_t length)
     records_unlock();
 }
 
-// A writer is excused before it writes, and so before a change can be seen here.
-void staging_check(uint64_t unfinished)
+// A writer is excused, or has waited for the copy, before it writes. So both are asked again after
+// a change has been seen.
+void staging_check(void)
 {
+    uint64_t unfinished = precedence_unfinished();
     records_lock();
     for (unsigned turn = 0; turn < TURN_COUNT; turn++) {
         Watch *watch = &watches[turn];
@@ -57,7 +60,7 @@ void staging_check(uint64_t unfinished)
         if (is_watched && hash_of(watch) == watch->hash)
             continue;
         watch->serial = 0;
-        if (is_watched && !is_all_excused) {
+        if (is_watched && !is_all_excused && precedence_unfinished() >> turn & 1) {
             uint64_t first = watch->address - record->allocation.address;
             stream_race_report_change(watch->copy, &record->allocation, first,
                                       first + watch->length, false);

@@ -87,7 +87,9 @@ static void survey_writes(Traits *traits, const PtxInstruction *instruction)
         instruction->opcode == PTX_MAPA || uses_reserved_memory(instruction);
     if (calls_runtime(instruction)) {
         const char *name = instruction->operands[1].function->name;
-        traits->defines_global_unseen |= strcmp(name, "malloc") != 0 && strcmp(name, "free") != 0;
+        bool uses_heap = strcmp(name, "malloc") == 0 || strcmp(name, "free") == 0;
+        traits->uses_heap |= uses_heap;
+        traits->defines_global_unseen |= !uses_heap;
     }
     if (!row->writes_memory || row->family == PTX_SAMPLES || is_followed(instruction))
         return;

@@ -12,6 +12,7 @@ typedef struct {
     bool has_wide_fences;               // which make signals only together with a flag
     bool has_children;                  // its module launches kernels from the device
     bool has_open_depth;                // it recurses, or calls through a pointer
+    bool uses_heap;
     unsigned shared_arrays, dynamic_arrays;
 } Traits;
 

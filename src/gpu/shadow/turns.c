@@ -3,11 +3,9 @@
 
 #include <stdatomic.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "gpu/shadow/staging.h"
 
-enum { LONGEST_WAIT_SECONDS = 10, LONGEST_NAP_MICROSECONDS = 256 };
 enum { SERVICE_THREADS = 256, MOST_SERVICE_BLOCKS = 4096 };
 
 // kernel/service.cu in one context.
@@ -64,53 +62,32 @@ static const Service *service_in(uint64_t context)
     return service;
 }
 
-static struct timespec deadline(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_REALTIME, &time);
-    time.tv_sec += LONGEST_WAIT_SECONDS;
-    return time;
-}
-
-static bool wait_for_latest(void)
-{
-    time_t end = deadline().tv_sec;
-    for (unsigned nap = 1; latest_service && DRIVER(cuEventQuery)(latest_service->end_of_turn) ==
-                                                 CUDA_ERROR_NOT_READY;
-         nap = LESSER(2 * nap, LONGEST_NAP_MICROSECONDS)) {
-        if (time(NULL) > end)
-            return false;
-        usleep(nap);
-    }
-    return true;
-}
-
-// With the lock. The relaxed mode keeps a capture in another stream from being spoiled.
+// With the lock.
 static bool take_over(const KnownStream *stream, uint64_t context)
 {
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    DRIVER(cuThreadExchangeStreamCaptureMode)(&mode);
+    CUstreamCaptureMode mode = engine_set_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
     bool is_full = latest_number == TURN_COUNT - 1;
-    if ((is_full || stream->id != latest_stream.id) && !wait_for_latest())
+    if ((is_full || stream->id != latest_stream.id) && latest_service &&
+        !engine_wait_for_event(latest_service->end_of_turn, LONGEST_WAIT_SECONDS))
         give_up_waiting();
     if (is_full && !has_given_up) {
         shadows_forget_turns();
         precedence_forget_turns();
-        staging_check(0);
+        staging_check();
         latest_number = 0;
     }
     latest_service = service_in(context);
     latest_stream = *stream;
     if (stream->kind != STREAM_LEGACY)
         turns_note_new_stream();
-    DRIVER(cuThreadExchangeStreamCaptureMode)(&mode);
+    engine_set_capture_mode(mode);
     return latest_service && !has_given_up;
 }
 
 // Returns with the lock, or false.
 static bool begin(const KnownStream *stream, uint64_t context)
 {
-    struct timespec end = deadline();
+    struct timespec end = {time(NULL) + LONGEST_WAIT_SECONDS};
     if (has_given_up)
         return false;
     if (pthread_mutex_timedlock(&lock, &end) != 0) {
