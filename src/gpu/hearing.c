@@ -27,8 +27,9 @@ static Link link_of(const Hearing *hearing, const Clue *clue, uint64_t address)
                   program_place(hearing->program, clue->instruction)};
 }
 
-// Of the values that an address may be an offset from, one in an allocation is the pointer.
-// Otherwise it is the nearest. A load or change that this thread has not made holds zeros.
+// Of the values that an address may be an offset from, one in an allocation is the pointer, unless
+// another is right beside the address. Otherwise it is the nearest. A load or change that this
+// thread has not made holds zeros.
 static int choose_clue(const Hearing *hearing, int parent, uint64_t address, Link *best)
 {
     int chosen = NO_CLUE;
@@ -39,7 +40,7 @@ static int choose_clue(const Hearing *hearing, int parent, uint64_t address, Lin
             continue;
         Link link = link_of(hearing, clue, address);
         uint64_t distance = distance_between(link.value, address) / 2;
-        if (!allocation_near(link.value) &&
+        if (distance >= LEAST_CHANGE && !allocation_near(link.value) &&
             !allocation_near(link.before * (link.kind == LINK_CHANGE)))
             distance |= UINT64_C(1) << 63;
         if (distance < least && (link.before || !clue->instruction)) {

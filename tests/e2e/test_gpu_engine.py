@@ -154,6 +154,7 @@ def test_feature_keeps_working(engine, feature):
         ("pinned_overrun", "out-of-bounds", "fill", "cudaErrorIllegalAddress"),
         ("managed_freed", "use-after-free", "fill", "cudaErrorIllegalAddress"),
         ("null", "wild-pointer", "fill", "cudaErrorIllegalAddress"),
+        ("end_of_list", "wild-pointer", "list", "cudaErrorIllegalAddress"),
         ("heap_overrun", "out-of-bounds", "heap", "cudaErrorIllegalAddress"),
         ("heap_double_free", "invalid-free", "free", "cudaSuccess"),
         ("trap", "trap", "trap", "cudaErrorLaunchFailure"),
@@ -218,6 +219,7 @@ def dropped(run):
         "spare_threads",
         "largest_block",
         "deep_recursion",
+        "half_defined_pair",
     ],
 )
 def test_shadows_raise_no_false_alarm(engine, scenario):

@@ -38,6 +38,17 @@ __global__ void misuse_heap(int index, int frees) {
   for (int k = 0; k < frees; k++) free((void *)block); // <- free
 }
 
+struct Node {
+  int key;
+  Node *next;
+};
+
+__global__ void find(Node *node, int key) {
+  while (node->key != key)
+    node = node->next; // <- list
+  node->key = 0;
+}
+
 __global__ void stop() {
   __trap(); // <- trap
 }
@@ -143,6 +154,12 @@ int main(int, char **arguments) {
   if (data || is("null")) fill<<<1, 128>>>(data, 101);
   if (is("heap_overrun")) misuse_heap<<<1, 1>>>(10, 1);
   if (is("heap_double_free")) misuse_heap<<<1, 1>>>(0, 2);
+  if (is("end_of_list")) {
+    Node *last;
+    CUDA_OK(cudaMalloc(&last, sizeof *last));
+    CUDA_OK(cudaMemset(last, 0, sizeof *last));
+    find<<<1, 1>>>(last, 5);
+  }
   if (is("trap")) stop<<<1, 64>>>();
   printf("%s\n", cudaGetErrorName(cudaDeviceSynchronize()));
 }

@@ -1,5 +1,6 @@
 // What the GPU engine's race, sync and init checks meet beyond the cases. The argument picks one.
 #include <cstring>
+#include <cuda_bf16.h>
 #include <vector>
 
 #include "check.h"
@@ -349,6 +350,20 @@ static void undefined_through_xor()
     hash_and_look_up<<<1, 1>>>(fresh, cleared(1), cleared(3));
 }
 
+__global__ void convert_pair(const float2 *in, __nv_bfloat16 *out)
+{
+    __nv_bfloat162 pair = __float22bfloat162_rn(*in);
+    *out = __hfma2(pair, pair, pair).x;
+}
+
+static void half_defined_pair()
+{
+    float2 *in;
+    CUDA_OK(cudaMalloc(&in, sizeof *in));
+    CUDA_OK(cudaMemset(in, 0, sizeof in->x));
+    convert_pair<<<1, 1>>>(in, (__nv_bfloat16 *)cleared(1));
+}
+
 static void unwritten_result()
 {
     int *result;
@@ -460,6 +475,7 @@ int main(int, char **words)
         SCENARIO(die_after_some_waits),
         SCENARIO(deep_recursion),
         SCENARIO(undefined_through_xor),
+        SCENARIO(half_defined_pair),
         SCENARIO(first_reader_writes),
         SCENARIO(all_lanes_write),
         SCENARIO(read_and_written_through_two_arguments),

@@ -91,16 +91,20 @@ static void *replace(Fate *fate, const void *original)
     return replacement;
 }
 
-// A library can be loaded without a context, but the trial needs one.
+// A library can be loaded without a context, or with one that has been reset, but the trial needs
+// one.
 static void *replace_in_context(Fate *fate, const void *original)
 {
     CUcontext context = NULL;
-    DRIVER(cuCtxGetCurrent)(&context);
-    bool is_borrowed = !context && DRIVER(cuDevicePrimaryCtxRetain)(&context, 0) == CUDA_SUCCESS;
+    unsigned long long id;
+    bool has_context = DRIVER(cuCtxGetId)(NULL, &id) == CUDA_SUCCESS;
+    bool is_borrowed =
+        !has_context && DRIVER(cuDevicePrimaryCtxRetain)(&context, 0) == CUDA_SUCCESS;
     if (is_borrowed)
         DRIVER(cuCtxPushCurrent)(context);
     CUstreamCaptureMode mode = engine_set_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
-    void *replacement = context && engine_region() ? replace(fate, original) : NULL;
+    void *replacement =
+        (has_context || is_borrowed) && engine_region() ? replace(fate, original) : NULL;
     engine_set_capture_mode(mode);
     if (is_borrowed)
         DRIVER(cuCtxPopCurrent)(&context);

@@ -274,6 +274,15 @@ static void emit_exclusive_or(Rewriter *rewriter, Text *text, const PtxInstructi
     }
 }
 
+// A conversion of two values into the halves of one register.
+static void emit_packing(Rewriter *rewriter, Text *text, const PtxOperand *operands)
+{
+    if (is_tracked(rewriter, &operands[1]) && is_tracked(rewriter, &operands[2]))
+        emit(text, "min.u32 %%wsr0, %s, %s; and.b32 %%wsr0, %%wsr0, %d;",
+             name_taint(rewriter, &operands[1]), name_taint(rewriter, &operands[2]),
+             ~TAINT_UNCOMPUTED);
+}
+
 static void emit_rule(Rewriter *rewriter, Text *text, const PtxInstruction *instruction)
 {
     PtxOpcode opcode = instruction->opcode;
@@ -284,6 +293,8 @@ static void emit_rule(Rewriter *rewriter, Text *text, const PtxInstruction *inst
         emit_logic(rewriter, text, instruction);
     else if (opcode == PTX_SETP || opcode == PTX_SET)
         emit_comparison(rewriter, text, instruction);
+    else if (opcode == PTX_CVT && instruction->operand_count > 2)
+        emit_packing(rewriter, text, instruction->operands);
     else if (opcode == PTX_XOR)
         emit_exclusive_or(rewriter, text, instruction);
     else if (rule == PTX_MOVES_BITS || rule == PTX_MASKS_BITS)
