@@ -2,6 +2,7 @@
 #include "check/bad_access.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "check/describe.h"
 #include "check/dialect.h"
@@ -31,8 +32,15 @@ static bool is_shared(PtxSpace space)
 
 static const char *advise_bounds(const Telling *telling)
 {
+    enum { LARGEST_STEP_BACK = 1 << 16 };
     const BadAccess *bad = telling->bad;
     uint64_t distance = bad->offset < 0 ? -(uint64_t)bad->offset : (uint64_t)bad->offset;
+    uint64_t below_zero = (UINT64_C(1) << 32) - (uint64_t)bad->offset / bad->size;
+    if (below_zero && below_zero <= LARGEST_STEP_BACK)
+        return finding_text(telling->finding,
+                            "the index is -%" PRIu64 " in unsigned 32-bit arithmetic, which wraps "
+                            "around: test for the lower edge before subtracting",
+                            below_zero);
     if (bad->object.kind == OBJECT_SHARED && bad->object.variable->is_dynamic && bad->offset >= 0)
         return finding_text(telling->finding,
                             "the launch sets the size of dynamic shared memory, in bytes (%s): ask "
@@ -108,9 +116,9 @@ static void word_alignment(const Telling *telling)
                          object_describe(finding, &bad->object));
     finding->help =
         finding_text(finding,
-                     "a pointer cast to a %" PRIu64 "-byte type must be aligned like it: "
-                     "align the array and the offset, or access smaller pieces",
-                     bad->size);
+                     "a pointer cast to %s type must be aligned like it: align the array and the "
+                     "offset, or access smaller pieces",
+                     describe_size(finding, bad->size));
 }
 
 static void word_read_only(const Telling *telling)
@@ -119,6 +127,16 @@ static void word_read_only(const Telling *telling)
     finding->message = finding_text(finding, "%s to %s, which kernels may only read", telling->what,
                                     object_describe(finding, &telling->bad->object));
     finding->help = "keep data that kernels change in global memory";
+}
+
+static void word_local(const Telling *telling)
+{
+    Finding *finding = telling->finding;
+    finding->message =
+        finding_text(finding, "%s of a local variable, which only plain loads and stores can reach",
+                     telling->what);
+    finding->help = "no other thread can see a local variable: update it with plain arithmetic, or "
+                    "put it in shared or global memory";
 }
 
 static void word_scope(const Telling *telling)
@@ -140,6 +158,33 @@ static void word_scope(const Telling *telling)
               "in global memory, and keep a block alive while others in its cluster use its memory";
 }
 
+// Lambdas have "Ul" in their mangled names, and so have the kernels that are made for them.
+static bool may_take_lambda(const PtxFunction *kernel)
+{
+    return strncmp(kernel->name, "_Z", 2) == 0 && strstr(kernel->name, "Ul");
+}
+
+// C++ hands out host addresses in ways that the source hardly shows.
+static void hint_at_hidden_pointer(const Telling *telling)
+{
+    const BadAccess *bad = telling->bad;
+    const PtxFunction *kernel = telling->inquiry->kernel;
+    bool is_loaded = chain_first(&bad->chain, LINK_LOAD);
+    if (!telling->words->is_host_cxx)
+        return;
+    if (strcmp(bad->real_space, HOST_GLOBALS) == 0)
+        finding_add_note(telling->finding, "%s",
+                         is_loaded
+                             ? "an object with virtual functions points there if the host "
+                               "constructed it: construct it in a kernel"
+                             : "in host code, the name of a __device__ variable gives such an "
+                               "address: cudaGetSymbolAddress gives the device's");
+    else if (!is_loaded && may_take_lambda(kernel))
+        finding_add_note(telling->finding,
+                         "a lambda holds such an address if it uses a member of its class, through "
+                         "`this`: copy the member to a local variable first, or capture *this");
+}
+
 static void word_host(const Telling *telling)
 {
     Finding *finding = telling->finding;
@@ -159,6 +204,7 @@ static void word_host(const Telling *telling)
     }
     finding->message = finding_text(finding, "%s of %s, which a kernel cannot reach", telling->what,
                                     bad->real_space);
+    hint_at_hidden_pointer(telling);
     finding->help = finding_text(
         finding,
         chain_first(&bad->chain, LINK_LOAD)
@@ -208,7 +254,11 @@ static void word_wild(const Telling *telling)
     if (bad->badness == BAD_NULL) {
         finding->message = finding_text(finding, "%s through a null pointer", telling->what);
         finding->help =
-            "allocate the memory before the launch, and check that the allocation succeeded";
+            bad->heap_ran_out
+                ? "malloc or new in this kernel found the device heap full and returned null: "
+                  "check "
+                  "its result, and raise cudaLimitMallocHeapSize with cudaDeviceSetLimit"
+                : "allocate the memory before the launch, and check that the allocation succeeded";
         return;
     }
     if (bad->chain.count && is_lower_half(bad->address, bad->chain.links[0].value))
@@ -231,6 +281,7 @@ static const struct {
     [BAD_FREED] = {FINDING_USE_AFTER_FREE, word_freed},
     [BAD_UNASSIGNED] = {FINDING_OUT_OF_BOUNDS, word_unassigned},
     [BAD_ALIGNMENT] = {FINDING_MISALIGNED, word_alignment},
+    [BAD_LOCAL] = {FINDING_WILD_POINTER, word_local},
     [BAD_READ_ONLY] = {FINDING_WILD_POINTER, word_read_only},
     [BAD_ENDED_FRAME] = {FINDING_USE_AFTER_SCOPE, word_scope},
     [BAD_FOREIGN_LOCAL] = {FINDING_USE_AFTER_SCOPE, word_scope},

@@ -10,6 +10,7 @@ typedef enum {
     BAD_FREED,
     BAD_UNASSIGNED, // a part of a memory pool that is in no piece
     BAD_ALIGNMENT,
+    BAD_LOCAL,          // memory, for an instruction that needs global or shared memory
     BAD_READ_ONLY,      // a write to constant memory or to the kernel's arguments
     BAD_ENDED_FRAME,    // local memory of a function that has returned
     BAD_FOREIGN_LOCAL,  // another thread's
@@ -34,6 +35,7 @@ typedef struct {
     int64_t offset;         // in it
     const char *real_space; // for BAD_SPACE and BAD_HOST: where the address does lie
     PoolPiece piece;        // that the object is, if it is one
+    bool heap_ran_out;      // in this launch
     Chain chain;
 } BadAccess;
 

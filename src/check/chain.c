@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "check/describe.h"
+#include "memory/layout.h"
 
 // What a pointer's value means to a person.
 static const char *locate(Finding *finding, uint64_t value)
@@ -15,10 +16,23 @@ static const char *locate(Finding *finding, uint64_t value)
             describe_position(finding, (int64_t)(value - allocation->address), allocation->size),
             describe_allocation(finding, allocation),
             allocation->is_freed ? " that was freed" : "");
+    if (value - layout()->shared < WINDOW_SIZE)
+        return "an address in shared memory";
+    if (value - layout()->local < WINDOW_SIZE)
+        return "an address in local memory";
     const char *host = describe_host_address(value);
     if (host)
         return finding_text(finding, "0x%" PRIx64 ", an address in %s", value, host);
     return value ? finding_text(finding, "0x%" PRIx64, value) : "a null pointer";
+}
+
+// A load from shared or local memory has only an offset for its address.
+static const char *locate_source(Finding *finding, Places *places, const Link *load)
+{
+    PtxSpace space = places_instruction(places, load->place)->spaces[0];
+    if (space == PTX_SPACE_SHARED || space == PTX_SPACE_SHARED_CLUSTER)
+        return "shared memory";
+    return space == PTX_SPACE_LOCAL ? "local memory" : locate(finding, load->before);
 }
 
 static const char *name_argument(Finding *finding, const Link *link)
@@ -54,11 +68,11 @@ static void tell_step(Finding *finding, Places *places, const Link *link, bool i
     else
         site->note = finding_text(finding, "%s was loaded here, from %s",
                                   is_first ? "the pointer" : "the pointer to that",
-                                  locate(finding, link->before));
+                                  locate_source(finding, places, link));
 }
 
 // The way from the kernel's argument to the bad address, in one line.
-static void tell_route(Finding *finding, const Chain *chain)
+static void tell_route(Finding *finding, Places *places, const Chain *chain)
 {
     const Link *root = &chain->links[chain->count - 1];
     const char *route = root->kind == LINK_ARGUMENT ? name_argument(finding, root)
@@ -67,7 +81,7 @@ static void tell_route(Finding *finding, const Chain *chain)
                             : "...";
     for (const Link *link = root; link >= chain->links; link--)
         if (link->kind == LINK_LOAD)
-            route = finding_text(finding, "%s -> %s", route, locate(finding, link->before));
+            route = finding_text(finding, "%s -> %s", route, locate_source(finding, places, link));
     finding_add_note(finding, "the chain of pointers: %s -> %s", route,
                      locate(finding, chain->links[0].value));
 }
@@ -91,5 +105,5 @@ void chain_tell(Finding *finding, Places *places, const Chain *chain)
             tell_root(finding, link, at == 0);
     }
     if (has_loads)
-        tell_route(finding, chain);
+        tell_route(finding, places, chain);
 }

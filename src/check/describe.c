@@ -106,7 +106,7 @@ static const char *name_mapping(const char *name, bool follows_file)
     if (strncmp(name, "[heap", strlen("[heap")) == 0)
         return "the host's heap";
     if (name[0] == '/' || follows_file)
-        return "the host program's global data";
+        return HOST_GLOBALS;
     return "ordinary host memory";
 }
 

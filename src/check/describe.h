@@ -24,8 +24,10 @@ const char *describe_allocation(Finding *finding, const Allocation *allocation);
 // Adds incidental sites for where it was freed, if it was, and where it was allocated.
 void describe_history(Finding *finding, const Allocation *allocation);
 
-// "the host's stack", "the host's heap", "the host program's global data", ...; NULL if the host
-// has nothing mapped there.
+#define HOST_GLOBALS "the host program's global data"
+
+// "the host's stack", "the host's heap", HOST_GLOBALS, ...; NULL if the host has nothing mapped
+// there.
 const char *describe_host_address(uint64_t address);
 
 typedef struct {

@@ -14,10 +14,9 @@
     .after_offset = ""
 
 static const Dialect cuda = {
-    CUDA_C_KERNELS,
-    .dynamic_size = "the third value between <<< and >>>",
-    .allocate = "cudaMalloc",
-    .clear = "cudaMemset",
+    CUDA_C_KERNELS,           .dynamic_size = "the third value between <<< and >>>",
+    .allocate = "cudaMalloc", .clear = "cudaMemset",
+    .is_host_cxx = true,
 };
 
 static const Dialect julia = {

@@ -13,6 +13,7 @@ typedef struct {
     const char *after_offset;     // and after it
     const char *allocate, *clear; // device memory
     const char *guard;            // against an overrun of an allocation; NULL for the advice for C
+    bool is_host_cxx;             // as far as is known
 
     // What the language's runtime does in kernels. Either may be NULL.
     bool (*is_runtime_state)(const Inquiry *inquiry, const Object *object);

@@ -29,7 +29,7 @@ typedef struct {
     const Shadow *shadow;
     const Object *object;
     uint64_t object_offset; // where the object starts in the shadow's memory
-    unsigned size;          // at most 32 bytes; every address is a multiple of it
+    unsigned size;          // at most a line; every address is a multiple of it
     Record record;          // all but where it lies
 } Access;
 

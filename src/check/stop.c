@@ -12,6 +12,14 @@ void stop_word_trap(Finding *finding)
                     "condition that leads here";
 }
 
+void stop_suspect_grid_barrier(Finding *finding)
+{
+    finding_add_note(finding, "the kernel uses its grid as a cooperative group, but this launch is "
+                              "not cooperative, and grid.sync() then traps");
+    finding->help = "if the trap is in grid.sync(), launch the kernel with "
+                    "cudaLaunchCooperativeKernel; if not, look at the condition that leads here";
+}
+
 void stop_word_assertion(Finding *finding, const char *condition)
 {
     finding->message = finding_text(finding, "assertion failed: %s", condition);

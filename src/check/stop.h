@@ -5,6 +5,7 @@
 #include "memory/allocation.h"
 
 void stop_word_trap(Finding *finding);
+void stop_suspect_grid_barrier(Finding *finding); // of causing that trap
 void stop_word_assertion(Finding *finding, const char *condition);
 
 // `allocation` is the one nearest to the address, or NULL.

@@ -57,14 +57,27 @@ static const struct {
     {"__assertfail", fail_assertion},
 };
 
+static uint64_t take_argument(const Reader *caller, const PtxVariable *variable)
+{
+    Worker *worker = caller->worker;
+    Taint taint;
+    if (local_get_taint(worker, variable, caller->lane, &taint))
+        undefined_report(&worker->witness, &worker->sources, taint, USE_PRINT,
+                         place_of(worker->frame, caller->call),
+                         thread_of(worker->warp, caller->lane), 1);
+    return local_get(worker->frame, variable, caller->lane);
+}
+
 static void call_for_lane(Builtin *builtin, Reader caller)
 {
     Frame *frame = caller.worker->frame;
     const PtxOperand *results = &caller.call->detail->instruction->operands[0], *list = results + 2;
     uint64_t arguments[MOST_ARGUMENTS] = {0};
     for (uint32_t at = 0; at < LESSER(list->count, MOST_ARGUMENTS); at++)
-        arguments[at] = local_get(frame, list->elements[at].variable, caller.lane);
+        arguments[at] = take_argument(&caller, list->elements[at].variable);
     uint64_t result = builtin(&caller, arguments);
+    if (builtin == builtin_allocate && !result)
+        caller.worker->grid->heap_ran_out = true;
     if (results->count)
         local_set(frame, results->elements[0].variable, caller.lane, result);
 }

@@ -157,7 +157,7 @@ static void start_block(Worker *worker, Block *block, uint32_t id)
         Warp *warp = &block->warps[index];
         warp->live = (LaneMask)low_bits(LESSER(grid->thread_count - index * WARP_SIZE, WARP_SIZE));
         warp->next_serial = (unsigned)(salt >> 32);
-        warp->at_cluster_barrier = 0;
+        warp->at_cluster_barrier = warp->due_to_yield = 0;
         frame_enter(worker, warp, warp->root, NULL, warp->live);
         warp->strands[0] = (Strand){grid->program->codes[0].ops, warp->root, warp->live};
         warp->strand_count = 1;

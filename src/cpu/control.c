@@ -10,6 +10,7 @@
 #include "cpu/memory/addresses.h"
 #include "cpu/memory/fault.h"
 #include "cpu/memory/local.h"
+#include "cpu/specials.h"
 #include "cpu/sync/async.h"
 #include "cpu/sync/barrier.h"
 #include "cpu/sync/exchange.h"
@@ -72,7 +73,8 @@ ALWAYS_INLINE const Op *go_to(Worker *worker, const Op *op, const Op *target)
 {
     enum { BRIEF_LOOP = 48 };
     if (target <= op && UNLIKELY(--worker->budget <= worker->yield_at)) {
-        worker->spun_briefly |= worker->yield_at && op - target <= BRIEF_LOOP;
+        worker->spun_briefly |= worker->yield_at && op - target <= BRIEF_LOOP &&
+                                target <= worker->vain_poll && worker->vain_poll < op;
         worker->stop = NULL;
     }
     return target;
@@ -159,6 +161,9 @@ static const Op *trap(Registers *registers, const Op *op)
     Finding *finding = control_trap(worker, op, first_lane(registers->active), LAUNCH_TRAPPED);
     if (finding) {
         stop_word_trap(finding);
+        if (specials_include(worker->grid->program, PTX_SPECIAL_ENVREG2) &&
+            !worker->grid->launch->is_cooperative)
+            stop_suspect_grid_barrier(finding);
         witness_submit(&worker->witness, finding);
     }
     return op;
@@ -298,9 +303,7 @@ static const Op *return_to_caller(Registers *registers, const Op *op)
     for (uint32_t at = 0; at < LESSER(results->count, function->result_count); at++)
         local_copy_variable(worker, frame->caller, results->elements[at].variable, frame,
                             function->results[at], registers->active);
-    // A debug build polls in a function of its own, far from the loop's backward branch.
-    warp_park(worker->warp, (Strand){frame->call + 1, frame->caller, registers->active, 0,
-                                     worker->yield_at ? STRAND_YIELDED : STRAND_READY});
+    warp_park(worker->warp, (Strand){frame->call + 1, frame->caller, registers->active});
     frame_leave(worker, frame, registers->active);
     strand_vanish(worker);
     return op;

@@ -60,10 +60,8 @@ static void list_shared_arrays(Grid *grid)
         array->size = shared->offset + size - array->offset;
     }
     grid->shared_size = kernel->dynamic_shared_offset + grid->launch->dynamic_shared_size;
-    FOR_EACH_ITEM(filling, &grid->program->banks[BANK_CONSTANT].fillings)
-        if (!filling->size && filling->special == PTX_SPECIAL_RESERVED_SMEM_OFFSET_1 &&
-            !grid->reserved_shared)
-            reserve_shared_memory(grid);
+    if (specials_include(grid->program, PTX_SPECIAL_RESERVED_SMEM_OFFSET_1))
+        reserve_shared_memory(grid);
 }
 
 // An argument that is no pointer may be an offset from a pointer that the analysis missed.

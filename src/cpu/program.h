@@ -113,6 +113,7 @@ typedef struct {
     unsigned barrier_count; // above the number of any block barrier
     bool has_dynamic_shared, has_rival_views;
     unsigned store_sizes; // of those that may go to shared memory, ORed together
+    unsigned swap_sizes;  // of its compare-and-swaps, likewise
     bool writes_anywhere; // otherwise only through `written`
     LIST(WrittenBase) written;
     Phase first_phase;

@@ -78,6 +78,8 @@ static void evaluate(const Flow *flow, uint64_t values[MOST_OPERANDS][WARP_SIZE]
             (Operand){at * SLOT_BYTES, flow->operands[at].width, flow->operands[at].source};
         if (at < OP_SLOTS)
             op.slots[at] = operands[at].slot;
+        // A handler may take an immediate from lane 0, whether or not that is active.
+        operand_set(&registers, &operands[at], 0, values[at][first_lane(flow->lanes)]);
         FOR_EACH_LANE(lane, flow->lanes)
             operand_set(&registers, &operands[at], lane, values[at][lane]);
     }
@@ -156,18 +158,74 @@ static void carry_up(Flow *flow)
     }
 }
 
+static bool differ_for_certain(const Flow *flow, unsigned left, unsigned lane)
+{
+    uint64_t undefined = flow->bits[left][lane] | flow->bits[left + 1][lane];
+    return (flow->values[left][lane] ^ flow->values[left + 1][lane]) & ~undefined &
+           type_mask(&flow->operands[left]);
+}
+
+// The least or the greatest value that an integer input may have.
+static uint64_t extreme_of(const Flow *flow, unsigned at, unsigned lane, bool is_greatest)
+{
+    const PtxTypeRow *type = ptx_type(flow->operands[at].source->type);
+    uint64_t sign = (uint64_t)(type->class == PTX_SIGNED) << (type->bits - 1);
+    uint64_t bits = flow->bits[at][lane];
+    return (flow->values[at][lane] & ~bits) | (bits & (is_greatest ? ~sign : sign));
+}
+
+// An order is decided if the extremes agree. Compilers test the top field of a word that way.
+static LaneMask lanes_of_open_order(const Flow *flow, unsigned left)
+{
+    uint64_t trials[2][MOST_OPERANDS][WARP_SIZE];
+    for (unsigned side = 0; side < 2; side++) {
+        for (unsigned at = 0; at < flow->count; at++)
+            FOR_EACH_LANE(lane, flow->lanes)
+                trials[side][at][lane] =
+                    at < left ? 0 : extreme_of(flow, at, lane, (at == left) == side);
+        evaluate(flow, trials[side]);
+    }
+    LaneMask open = 0;
+    for (unsigned at = 0; at < left; at++)
+        FOR_EACH_LANE(lane, flow->lanes)
+            open |= trials[0][at][lane] != trials[1][at][lane] ? lane_bit(lane) : 0;
+    return open;
+}
+
 static void compare_bits(Flow *flow)
 {
     const PtxInstruction *instruction = flow->op->detail->instruction;
     bool is_equality = ptx_has(instruction, PTX_MOD_EQ) || ptx_has(instruction, PTX_MOD_NE);
-    unsigned left = is_result(flow, 1) ? 2 : 1, right = left + 1;
-    FOR_EACH_LANE(lane, flow->lanes) {
-        uint64_t undefined = flow->bits[left][lane] | flow->bits[right][lane];
-        uint64_t different = (flow->values[left][lane] ^ flow->values[right][lane]) & ~undefined &
-                             type_mask(&flow->operands[left]);
-        if ((undefined && !(is_equality && different)) ||
-            (right + 1 < flow->count && flow->bits[right + 1][lane]))
+    unsigned left = is_result(flow, 1) ? 2 : 1, combined = left + 2;
+    flow->spoiled = is_equality ? 0 : lanes_of_open_order(flow, left);
+    FOR_EACH_LANE(lane, flow->lanes)
+        if ((combined < flow->count && flow->bits[combined][lane]) ||
+            (is_equality && !differ_for_certain(flow, left, lane)))
             flow->spoiled |= lane_bit(lane);
+}
+
+// Whether the result is a pair of 16-bit values that have nothing to do with each other.
+static bool gives_halves(const Flow *flow)
+{
+    const PtxInstruction *instruction = flow->op->detail->instruction;
+    const PtxTypeRow *type = ptx_type(instruction->types[0]);
+    bool takes_halves = instruction->opcode != PTX_CVT || flow->count == 3;
+    return type->bits == 32 && type->elements == 2 && takes_halves &&
+           flow->operands[0].width == PTX_WIDTH_32 && instruction->opcode != PTX_MOV;
+}
+
+static void mix_halves(Flow *flow)
+{
+    enum { HALF_BITS = 16, LOW = 0xffff };
+    bool packs = flow->op->detail->instruction->opcode == PTX_CVT; // the high half comes first
+    FOR_EACH_LANE(lane, flow->lanes) {
+        uint64_t all = 0;
+        for (unsigned at = 1; at < flow->count; at++)
+            all |= flow->bits[at][lane];
+        bool is_high = packs ? flow->bits[1][lane] : all >> HALF_BITS;
+        bool is_low = packs ? flow->bits[2][lane] : all & LOW;
+        flow->bits[0][lane] = (is_high ? (uint64_t)LOW << HALF_BITS : 0) | (is_low ? LOW : 0);
+        flow->taints[lane].is_computed = true;
     }
 }
 
@@ -175,6 +233,10 @@ static void apply_rule(Flow *flow)
 {
     const PtxInstruction *instruction = flow->op->detail->instruction;
     bool computes = ptx_row(instruction->opcode)->family == PTX_COMPUTES;
+    if (gives_halves(flow)) {
+        mix_halves(flow);
+        return;
+    }
     switch (computes ? ptx_definedness(instruction) : PTX_MIXES_BITS) {
     case PTX_MOVES_BITS:
         flow->data = data_leaves(instruction);

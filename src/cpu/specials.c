@@ -27,6 +27,14 @@ bool special_is_time(PtxSpecial special)
     return special >= PTX_SPECIAL_CLOCK && special <= PTX_SPECIAL_GLOBALTIMER_HI;
 }
 
+bool specials_include(const Program *program, PtxSpecial special)
+{
+    FOR_EACH_ITEM(filling, &program->banks[special_bank(special)].fillings)
+        if (!filling->size && filling->special == special)
+            return true;
+    return false;
+}
+
 void slot_fill(void *data, PtxWidth width, uint64_t value)
 {
     if (width == PTX_WIDTH_PREDICATE)
@@ -164,10 +172,9 @@ const Op *read_time(Registers *registers, const Op *op)
     enum { TICKS_PER_READING = 1000 };
     Worker *worker = worker_of(registers);
     worker->time += TICKS_PER_READING;
-    const PtxOperand *result = op->detail->instruction ? op->detail->instruction->operands : NULL;
-    worker->clock_readings += worker->frame->caller || !result ||
-                              result->kind != PTX_OPERAND_REGISTER ||
-                              worker->frame->code->steers[result->index];
+    const Code *code = worker->frame->code;
+    const PtxOperand *result = code->function->instructions[info_of(op)->instruction].operands;
+    worker->clock_readings += result->kind != PTX_OPERAND_REGISTER || code->steers[result->index];
     bool is_high = op->offset == PTX_SPECIAL_CLOCK_HI || op->offset == PTX_SPECIAL_GLOBALTIMER_HI;
     slot_fill(slot_data(registers, op->slots[0]), op->slots[1], worker->time >> (is_high ? 32 : 0));
     return op + 1;

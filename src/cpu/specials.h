@@ -7,6 +7,9 @@
 Bank special_bank(PtxSpecial special);
 bool special_is_time(PtxSpecial special);
 
+// Whether the program reads that register anywhere.
+bool specials_include(const Program *program, PtxSpecial special);
+
 void slot_fill(void *data, PtxWidth width, uint64_t value);
 
 void specials_fill_launch(Grid *grid);

@@ -18,11 +18,24 @@ enum { SECONDS_OF_GRACE = 15, SECONDS_FOR_SLEEPERS = 2, DEVICE_SECONDS = 60 };
 // Every strand has had a turn alone within this many; see rotate_strands.
 enum { FAIR_TURNS = WARP_SIZE, TURNS_OF_SPIN = 8 * FAIR_TURNS };
 
+// A new place takes over an entry at random, so that even a loop with more polls than there are
+// entries finds one of its own again.
+static Poll *poll_at(Worker *worker, Place place)
+{
+    Poll *polls = worker->warp->polls;
+    for (Poll *poll = polls; poll < polls + REMEMBERED_POLLS; poll++)
+        if (poll->place == place)
+            return poll;
+    Poll *poll = &polls[scramble(++worker->polls_replaced) % REMEMBERED_POLLS];
+    poll->place = place;
+    return poll;
+}
+
 Spin *stall_note_poll(Worker *worker, const Op *op, uint64_t seen)
 {
     Place place = place_of(worker->frame, op);
     Warp *warp = worker->warp;
-    __auto_type poll = &warp->polls[scramble(place) % REMEMBERED_POLLS];
+    Poll *poll = poll_at(worker, place);
     seen = scramble(seen + ((uint64_t)worker->block->order.id << 32 | place));
     bool is_news = poll->seen != seen, is_busy = poll->global_changes != warp->global_changes;
     poll->seen = seen;
@@ -32,7 +45,7 @@ Spin *stall_note_poll(Worker *worker, const Op *op, uint64_t seen)
         return NULL;
     }
     if (!is_busy)
-        strand_spins(worker);
+        strand_spins(worker, op);
     worker->spun_busily |= is_busy;
     worker->block->cluster->vigil.has_spin = true;
     warp->spinning |= worker->registers.active;

@@ -49,10 +49,16 @@ typedef struct {
     StrandState state;
 } Strand;
 
+// What a strong read last saw, and when.
+typedef struct {
+    Place place;
+    uint64_t seen, global_changes;
+} Poll;
+
 enum { REMEMBERED_POLLS = 4 };
 
 typedef struct Warp {
-    LaneMask live;
+    LaneMask live, due_to_yield; // see strand_spins
     unsigned strand_count;
     int budget; // of loop iterations, in this turn
     struct Block *block;
@@ -63,9 +69,7 @@ typedef struct Warp {
     unsigned next_serial;
     LaneMask at_cluster_barrier; // arrived in the phase that is not complete
     uint64_t global_changes;
-    struct {
-        uint64_t seen, global_changes;
-    } polls[REMEMBERED_POLLS]; // what recent strong reads saw, and when
+    Poll polls[REMEMBERED_POLLS];
     struct Trail *trail;
     struct AsyncQueue *async;
     LaneMask spinning; // lately, as in `spin`
@@ -80,7 +84,8 @@ typedef struct {
     uint32_t present;  // warps, waiting or not
     unsigned arrived;  // how often a warp arrived
     unsigned expected; // warps; 0 for all
-    const Op *op;      // that they wait at
+    const Op *op;      // that they wait at,
+    Place place;       // and by which calls they came there
     bool is_mixed;     // not all at the same one
     Clock *arrivals;   // of the warps that did not wait
 } Barrier;
@@ -163,6 +168,7 @@ typedef struct {
     _Alignas(64) atomic_uint next_cluster;
     atomic_uint resident_clusters;
     atomic_int moving_workers; // whose last round did not stall
+    atomic_bool heap_ran_out;
 } Grid;
 
 typedef LIST(Cluster *) Clusters;
@@ -200,6 +206,8 @@ typedef struct Worker {
     struct {
         uint64_t seconds, work_seconds, time, shared_changes, clock_readings;
     } idle_since;
+    const Op *vain_poll; // the latest
+    uint64_t polls_replaced;
     bool is_stuck;
     Map loop_states;
 } Worker;

@@ -113,7 +113,7 @@ void warp_run(Worker *worker, Warp *warp)
             warp->block->ready_warps &= ~(UINT32_C(1) << warp_index(warp));
             break;
         }
-        worker->yield_at = 0;
+        worker->yield_at = warp->due_to_yield & registers->active ? INT32_MAX : 0;
         if (UNLIKELY(worker->tracer))
             op = trace_run(worker, op);
         else if (UNLIKELY(worker->counts_instructions))
@@ -126,6 +126,7 @@ void warp_run(Worker *worker, Warp *warp)
         if (!registers->active)
             continue;
         bool yields = worker->yield_at && !worker->stop;
+        warp->due_to_yield &= yields ? ~registers->active : ALL_LANES;
         // Only the last strand pays, or the first could spend every turn while another may go on.
         if (yields && worker->spun_on_global && !warp_lanes_in(warp, STRAND_READY))
             worker->budget -= COST_OF_YIELDING;

@@ -43,9 +43,12 @@ static inline void strand_vanish(Worker *worker)
     worker->stop = NULL;
 }
 
-// The running strand yields at its next backward branch.
-static inline void strand_spins(Worker *worker)
+// The running lanes have polled in vain, so they yield at their next backward branch. That may be
+// far off: a debug build polls in a function of its own, and one lane may poll for a whole warp.
+static inline void strand_spins(Worker *worker, const Op *poll)
 {
+    worker->warp->due_to_yield |= worker->registers.active;
+    worker->vain_poll = poll;
     worker->yield_at = INT32_MAX;
 }
 

@@ -25,6 +25,7 @@ BUILDS = pytest.mark.parametrize("flags", [(), ("-G",)], ids=["optimized", "debu
         ("misaligned_atomic", "misaligned", "8-byte atomic update"),
         ("write_to_constant", "wild-pointer", "which kernels may only read"),
         ("neighbours_local", "use-after-scope", "of another thread"),
+        ("neighbours_local", "use-after-scope", "an address in local memory"),
         ("earlier_shared", "use-after-scope", "shared memory of another block"),
         ("undefined_index", "uninitialized", "is used in an address"),
         ("undefined_branch", "uninitialized", "decides a branch"),
@@ -33,6 +34,13 @@ BUILDS = pytest.mark.parametrize("flags", [(), ("-G",)], ids=["optimized", "debu
         ("undefined_travels", "uninitialized", "of a 256-byte allocation"),
         ("undefined_half_of_word", "uninitialized", "result that is stored"),
         ("undefined_printed", "uninitialized", "is printed"),
+        ("undefined_byte_shifted_out", "uninitialized", "result that is stored"),
+        ("undefined_half_of_pair", "uninitialized", "result that is stored"),
+        ("undefined_order", "uninitialized", "decides a branch"),
+        ("undefined_size", "uninitialized", "passed to the runtime"),
+        ("index_wraps", "out-of-bounds", "the index is -1 in unsigned 32-bit arithmetic"),
+        ("heap_is_full", "wild-pointer", "raise cudaLimitMallocHeapSize"),
+        ("atomic_on_local", "wild-pointer", "atomic update of a local variable"),
         ("endless_recursion", "trap", "overflows a thread's stack"),
     ],
 )
@@ -47,6 +55,20 @@ def test_fault(warpsan, flags, shape, kind, says):
 @pytest.mark.parametrize("shape", sorted(set(re.findall(r"\bfine_\w+", SHAPES.read_text()))))
 def test_no_false_alarm(warpsan, flags, shape):
     warpsan(compile_cuda(SHAPES, *flags), shape).assert_clean()
+
+
+@pytest.mark.parametrize(
+    ("way", "says"),
+    [
+        ("symbol", "cudaGetSymbolAddress"),
+        ("virtual", "an object with virtual functions"),
+        ("lambda", "capture *this"),
+    ],
+)
+def test_hidden_host_pointer_is_explained(warpsan, way, says):
+    run = warpsan(compile_cuda(PROGRAMS / "hidden_host_pointers.cu", "--extended-lambda"), way)
+    assert run.kinds == ["host-pointer"], run.stderr
+    assert says in run.words
 
 
 def test_undefined_values_pass_without_their_check(warpsan):

@@ -65,9 +65,11 @@ bool decode_defer(Decoder *decoder, AccessSite *site);
 AccessSite *decode_site(Decoder *decoder, Op *op, unsigned nth, PtxSpace space, unsigned size,
                         bool writes);
 
-// What the checks may assume; see Program.
-// Whether it is a strong read that can steer its thread.
-bool is_poll(const Code *code, const PtxInstruction *instruction);
+// Surveys: what the scheduler and the checks may assume; see Code and Program
+
+void survey_steering(Arena *arena, Code *code);
 void survey_program(Program *program);
 void survey_phases(Program *program);
-bool *survey_steering(Arena *arena, const PtxFunction *function);
+
+// Whether it is a strong read that can steer its thread.
+bool is_poll(const Code *code, const PtxInstruction *instruction);

@@ -32,7 +32,7 @@ static void analyze(Program *program)
         if (function->is_defined) {
             code->flow = ptx_flow(arena, function);
             code->pointers = ptx_pointers(arena, function);
-            code->steers = survey_steering(arena, function);
+            survey_steering(arena, code);
         }
     }
     survey_program(program);

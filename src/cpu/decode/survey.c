@@ -14,6 +14,8 @@ static void survey_order(Program *program, const PtxInstruction *instruction)
         program->has_narrow_scopes |= scope_of(instruction, SCOPE_DEVICE) != SCOPE_DEVICE;
     }
     program->has_strong_writes |= is_strong(instruction) && row->writes_memory;
+    if (opcode == PTX_ATOM && ptx_has(instruction, PTX_MOD_CAS))
+        program->swap_sizes |= ptx_type(instruction->types[0])->bits / 8U;
     if (ptx_is_barrier(instruction)) {
         unsigned without_count = ptx_has(instruction, PTX_MOD_RED) ? 3 : 1;
         program->has_partial_barriers |= instruction->operand_count > without_count;
@@ -28,22 +30,6 @@ static void survey_order(Program *program, const PtxInstruction *instruction)
                          opcode == PTX_CP_ASYNC_BULK_WAIT_GROUP;
     program->has_asynchronous_operations |=
         ((row->reads_memory || row->writes_memory) && !is_immediate) || counts_groups;
-}
-
-static bool may_steer(const Code *code, const PtxInstruction *instruction)
-{
-    const PtxOperand *leaves[PTX_MOST_LEAVES];
-    uint32_t count = ptx_leaves(instruction, leaves);
-    for (uint32_t at = 0; at < count; at++)
-        if (leaves[at]->is_written && leaves[at]->kind == PTX_OPERAND_REGISTER &&
-            code->steers[leaves[at]->index])
-            return true;
-    return false;
-}
-
-bool is_poll(const Code *code, const PtxInstruction *instruction)
-{
-    return is_strong(instruction) && may_steer(code, instruction);
 }
 
 static void add_written_base(Program *program, WrittenBase base)
@@ -96,37 +82,4 @@ void survey_program(Program *program)
         }
     }
     program->has_rival_views |= declarations > 1;
-}
-
-// Returns whether it marked any register for the first time.
-static bool mark_inputs(bool *steers, const PtxInstruction *instruction)
-{
-    const PtxOperand *leaves[PTX_MOST_LEAVES];
-    uint32_t count = ptx_leaves(instruction, leaves);
-    bool matters = instruction->opcode == PTX_SETP ||
-                   ptx_row(instruction->opcode)->family == PTX_BRANCHES ||
-                   (instruction->opcode == PTX_ST && instruction->spaces[0] == PTX_SPACE_PARAM);
-    for (uint32_t at = 0; at < count; at++)
-        matters |= leaves[at]->kind == PTX_OPERAND_REGISTER && leaves[at]->is_written &&
-                   steers[leaves[at]->index];
-    bool is_news = false;
-    for (uint32_t at = 0; matters && at < count; at++) {
-        if (leaves[at]->kind == PTX_OPERAND_REGISTER && leaves[at]->is_read &&
-            !steers[leaves[at]->index])
-            is_news = steers[leaves[at]->index] = true;
-    }
-    return is_news;
-}
-
-bool *survey_steering(Arena *arena, const PtxFunction *function)
-{
-    bool *steers = ARENA_ARRAY(arena, bool, function->register_count);
-    for (uint32_t at = 0; at < function->register_count; at++)
-        steers[at] = function->registers[at].type == PTX_PRED;
-    for (bool is_news = true; is_news;) {
-        is_news = false;
-        for (uint32_t at = function->instruction_count; at-- > 0;)
-            is_news |= mark_inputs(steers, &function->instructions[at]);
-    }
-    return steers;
 }

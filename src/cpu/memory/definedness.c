@@ -109,6 +109,9 @@ void definedness_read(Worker *worker, const Request *request, const Region *regi
             undefined[at] = region->undefined   ? region->undefined[offset + at]
                             : defined >> at & 1 ? 0
                                                 : 0xff;
+        // Atomics on small values are built from a load and a swap of the word around them.
+        if ((size & worker->grid->program->swap_sizes) && memchr(undefined, 0, size))
+            continue;
         for (const uint8_t *byte = undefined; !*byte && byte < undefined + size - 1; byte++)
             offset++;
         parcel->tainted |= lane_bit(lane);

@@ -31,10 +31,10 @@ static void blame_object(BadAccess *bad, const Target *target, unsigned alignmen
         blame_pool(bad);
     else if (!target_allows(target, bad->size, false))
         bad->badness = BAD_BOUNDS;
-    else if (!target_allows(target, bad->size, writes) || bad->address % alignment == 0)
-        bad->badness = BAD_READ_ONLY;
-    else
+    else if (target_allows(target, bad->size, writes) && bad->address % alignment)
         bad->badness = BAD_ALIGNMENT;
+    else
+        bad->badness = target->frame ? BAD_LOCAL : BAD_READ_ONLY;
 }
 
 // An address so far off that it has left its object's territory still belongs to that object.
@@ -152,6 +152,7 @@ void fault_bad_range(Worker *worker, const AccessSite *site, Place place, uint64
                      .address = address,
                      .size = size,
                      .lanes = count,
+                     .heap_ran_out = worker->grid->heap_ran_out,
                      .chain =
                          trail_follow(worker, is_running ? site->operand : NULL, address, lane)};
     diagnose(worker, &bad, lane, alignment, site->record.writes);

@@ -82,6 +82,14 @@ uint64_t local_get(const Frame *frame, const PtxVariable *variable, unsigned lan
     return value;
 }
 
+bool local_get_taint(const Worker *worker, const PtxVariable *variable, unsigned lane, Taint *taint)
+{
+    const Frame *frame = worker->frame;
+    uint32_t offset = frame->code->local_offset_of[variable->index];
+    return variable->size && frame->local_undefined[offset / WORD_BYTES][lane] &&
+           taint_recall(&worker->sources, cell_of(frame, offset, lane), taint);
+}
+
 void local_set(Frame *frame, const PtxVariable *variable, unsigned lane, uint64_t value)
 {
     uint32_t offset = frame->code->local_offset_of[variable->index];

@@ -32,8 +32,11 @@ void local_write_lane(Worker *worker, const Request *request, Frame *frame, uint
 void local_copy_variable(Worker *worker, Frame *to, const PtxVariable *to_variable,
                          const Frame *from, const PtxVariable *from_variable, LaneMask lanes);
 
-// The first eight bytes, at most, of a variable of the running frame.
+// A variable of the running frame, as far as it fits.
 void local_get_bytes(void *bytes, size_t size, const Frame *frame, const PtxVariable *variable,
                      unsigned lane);
 uint64_t local_get(const Frame *frame, const PtxVariable *variable, unsigned lane);
+// False unless an undefined value was stored in the variable's first word.
+bool local_get_taint(const Worker *worker, const PtxVariable *variable, unsigned lane,
+                     Taint *taint);
 void local_set(Frame *frame, const PtxVariable *variable, unsigned lane, uint64_t value);

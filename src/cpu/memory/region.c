@@ -121,9 +121,12 @@ static void fill_shared(Worker *worker, Region *region, const Target *target)
     region->bytes = block->shared + array->offset;
     region->undefined = block->shared_undefined + array->offset;
     region->defined_up_to = &block->defined_up_to[is_dynamic ? 0 : target->array];
-    region->shadow = grid->checks_races ? &block->shadow : NULL;
+    // Only cooperative groups use CUDA's own array, and they count on lockstep there.
+    bool checks_races =
+        grid->checks_races && target->array != shared_array_of(grid->reserved_shared);
+    region->shadow = checks_races ? &block->shadow : NULL;
     region->shadow_offset = array->offset;
-    region->watch = grid->checks_races ? shared_array_bit(array->variable, target->array) : 0;
+    region->watch = checks_races ? shared_array_bit(array->variable, target->array) : 0;
     region->is_noted = is_dynamic && block->aliasing;
     if (region->is_noted)
         region->watch |= UINT32_C(1) << WATCH_ALWAYS;

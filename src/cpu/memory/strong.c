@@ -4,6 +4,7 @@
 
 #include "cpu/compute/compute.h"
 #include "cpu/memory/definedness.h"
+#include "cpu/memory/fault.h"
 #include "cpu/memory/local.h"
 #include "cpu/memory/parcel.h"
 #include "cpu/stall.h"
@@ -146,18 +147,15 @@ static void report_undefined_target(Worker *worker, const Request *request, Step
 {
     Spread spread = {.lanes = lane_bit(lane), .highest = offset};
     spread.offsets[lane] = offset;
-    unsigned size = request->site->size;
-    if (!worker->grid->checks_init || definedness_inspect(region, &spread, size))
+    if (!worker->grid->checks_init || definedness_inspect(region, &spread, request->site->size))
         return;
     definedness_read(worker, request, region, &spread, &step->old);
-    if (!step->atomic || step->atomic->operation == PTX_MOD_EXCH)
+    if (!step->atomic || step->atomic->operation == PTX_MOD_EXCH ||
+        !(step->old.tainted & lane_bit(lane)))
         return;
-    // A swap may update part of a word whose other bytes nobody has written.
     step->old.tainted &= ~lane_bit(lane);
-    if (step->atomic->operation != PTX_MOD_CAS ||
-        !memchr(step->old.undefined + (size_t)lane * size, 0, size))
-        undefined_report(&worker->witness, &worker->sources, step->old.taints[lane], USE_ATOMIC,
-                         request->place, thread_of(worker->warp, lane), 1);
+    undefined_report(&worker->witness, &worker->sources, step->old.taints[lane], USE_ATOMIC,
+                     request->place, thread_of(worker->warp, lane), 1);
 }
 
 static bool move_values(Worker *worker, const Request *request, Step *step, Region *region, Run run)
@@ -295,14 +293,14 @@ static void visit_local(Worker *worker, const Request *request, Frame *frame, ui
 {
     Step *step = argument;
     const AccessSite *site = request->site;
-    local_read_lane(worker, request, frame, offset, lane, &step->old);
     step->seen += worker->time++;
-    if (!site->record.writes)
-        return;
-    uint8_t result[LARGEST_ACCESS];
-    combine(site, step, lane, true, step->old.values + (size_t)lane * site->size, result);
-    memcpy(step->given.values + (size_t)lane * site->size, result, site->size);
-    local_write_lane(worker, request, frame, offset, lane, &step->given);
+    if (step->atomic) // PTX ISA 9.7.13.5 allows only global and shared memory
+        fault_bad_range(worker, site, request->place, request->addresses[lane], site->size,
+                        site->size, lane, 1);
+    else if (site->record.writes)
+        local_write_lane(worker, request, frame, offset, lane, &step->given);
+    else
+        local_read_lane(worker, request, frame, offset, lane, &step->old);
 }
 
 static void take_operands(Worker *worker, const Request *request, Step *step)

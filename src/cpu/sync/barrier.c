@@ -70,8 +70,9 @@ static NEVER_INLINE Gathering inspect_mixed(Worker *worker, Block *block, const 
             gathering.phase.reads |= info_of(strand->op)->phase.reads;
             gathering.phase.atomics |= info_of(strand->op)->phase.atomics;
             gathering.reduces |= form_of(strand->op)->reduces;
-            if (is_reported || strand->op == first->op || !form_of(strand->op)->is_strict ||
-                !form_of(first->op)->is_strict)
+            // A function's barrier is another one in each call, as it would be if it were inlined.
+            if (is_reported || !form_of(strand->op)->is_strict || !form_of(first->op)->is_strict ||
+                place_of(strand->frame, strand->op) == place_of(first->frame, first->op))
                 continue;
             waits_report_divergence(&worker->witness, wait_of(first_warp, first),
                                     wait_of(&block->warps[index], strand));
@@ -142,9 +143,11 @@ static void warp_arrives(Worker *worker, Warp *warp, unsigned number)
     barrier->arrived++;
     barrier->present |= UINT32_C(1) << warp_index(warp);
     if (form->waits) {
+        Place place = place_of(strand->frame, strand->op);
         barrier->is_mixed |=
-            warp->strand_count > 1 || (barrier->waiting && barrier->op != strand->op);
+            warp->strand_count > 1 || (barrier->waiting && barrier->place != place);
         barrier->op = strand->op;
+        barrier->place = place;
         barrier->waiting |= UINT32_C(1) << warp_index(warp);
     } else {
         if (worker->grid->checks_races)

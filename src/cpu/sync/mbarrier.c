@@ -207,7 +207,7 @@ static void test(Worker *worker, const Op *op, Mbarrier *mbarrier, LaneMask lane
         order_learn(worker->warp->order, past, mbarrier->arrived);
     if (past == lanes)
         return;
-    strand_spins(worker);
+    strand_spins(worker, op);
     Spin *spin = stall_note_poll(worker, op, (uintptr_t)mbarrier);
     if (spin)
         *spin = (Spin){spin->place, mbarrier->object, mbarrier->offset, (uint64_t)mbarrier->pending,

@@ -78,10 +78,8 @@ static const Op *look_up(Registers *registers, const Op *op)
             is_fine = lookup->serve(worker, op, lookup, texture);
         }
     }
-    if (grid_has_failed(worker->grid))
-        return op;
     registers->active = active;
-    return op + 1;
+    return grid_has_failed(worker->grid) ? op : op + 1;
 }
 
 // Queries

@@ -172,6 +172,108 @@ __global__ void undefined_printed(Data d)
         printf("%d\n", d.unwritten[0]); // undefined_printed
 }
 
+// Only some lanes hold undefined bits, and lane 0 is not among them.
+__global__ void undefined_byte_shifted_out(Data d)
+{
+    char *bytes = (char *)&d.unwritten[threadIdx.x];
+    for (int at = 0; at < d.n / 16; at++)
+        if (at != 2 || threadIdx.x % 32 == 0)
+            bytes[at] = 0;
+    __syncthreads();
+    unsigned word = d.unwritten[threadIdx.x ^ 32]; // undefined_byte_shifted_out
+    unsigned upper;
+    asm("shr.u32 %0, %1, 16;" : "=r"(upper) : "r"(word));
+    d.out[threadIdx.x] = (upper & 0xff) + 1;
+}
+
+__global__ void undefined_half_of_pair(Data d)
+{
+    ((__half *)d.unwritten)[2 * threadIdx.x] = 1;
+    __syncthreads();
+    __half2 pair = ((__half2 *)d.unwritten)[N - 1 - threadIdx.x]; // undefined_half_of_pair
+    d.out[threadIdx.x] = __high2float(pair * pair);
+}
+
+__global__ void undefined_order(Data d)
+{
+    ((short *)d.unwritten)[2 * threadIdx.x + 1] = 1;
+    __syncthreads();
+    if (d.unwritten[N - 1 - threadIdx.x] < 0x10010) // undefined_order
+        d.out[threadIdx.x] = 1;
+}
+
+__global__ void undefined_size(Data d)
+{
+    if (threadIdx.x == 0)
+        free(*d.slot = (int *)malloc(*(size_t *)d.unwritten)); // undefined_size
+}
+
+__global__ void index_wraps(Data d)
+{
+    d.out[threadIdx.x] = d.ones[threadIdx.x - d.ones[0]]; // index_wraps
+}
+
+__global__ void heap_is_full(Data d)
+{
+    volatile int *cells = (int *)malloc(d.big);
+    cells[threadIdx.x] = 1; // heap_is_full
+}
+
+__device__ __noinline__ void count_one(int *counter)
+{
+    atomicAdd(counter, 1); // atomic_on_local
+}
+
+__global__ void atomic_on_local(Data d)
+{
+    int count = 0;
+    count_one(d.ones);
+    count_one(&count);
+    d.out[threadIdx.x] = count;
+}
+
+__global__ void fine_byte_shifted_away(Data d)
+{
+    char *bytes = (char *)&d.unwritten[threadIdx.x];
+    for (int at = 0; at < d.n / 16; at++)
+        if (at != 0 || threadIdx.x % 32 == 0)
+            bytes[at] = 0;
+    __syncthreads();
+    d.out[threadIdx.x] = ((unsigned)d.unwritten[threadIdx.x ^ 32] >> 3 >> 9) + 1;
+}
+
+__global__ void fine_other_half_of_pair(Data d)
+{
+    ((__half *)d.unwritten)[2 * threadIdx.x] = 1;
+    __syncthreads();
+    __half2 pair = ((__half2 *)d.unwritten)[N - 1 - threadIdx.x];
+    pair = __float22half2_rn(__half22float2(pair * pair));
+    d.out[threadIdx.x] = __low2float(pair);
+}
+
+__global__ void fine_order_of_top_field(Data d)
+{
+    ((short *)d.unwritten)[2 * threadIdx.x + 1] = threadIdx.x - 9;
+    __syncthreads();
+    int word = d.unwritten[N - 1 - threadIdx.x];
+    if (word < d.n - N)
+        atomicAdd(d.ones, 1);
+    if ((unsigned)word >= d.n << 10)
+        atomicAdd(d.ones, 1);
+}
+
+__global__ void fine_swap_around_a_byte(Data d)
+{
+    if (threadIdx.x == 0)
+        *(char *)d.unwritten = 0;
+    __syncthreads();
+    int old = *(volatile int *)d.unwritten, assumed;
+    do {
+        assumed = old;
+        old = atomicCAS(d.unwritten, assumed, (assumed & ~0xff) | ((assumed + 1) & 0xff));
+    } while (old != assumed);
+}
+
 __global__ void fine_masked_half(Data d)
 {
     ((short *)d.unwritten)[2 * threadIdx.x] = 5;
@@ -259,6 +361,17 @@ static const struct {
     KERNEL(undefined_travels),
     KERNEL(undefined_half_of_word),
     KERNEL(undefined_printed),
+    KERNEL(undefined_byte_shifted_out),
+    KERNEL(undefined_half_of_pair),
+    KERNEL(undefined_order),
+    KERNEL(undefined_size),
+    KERNEL(index_wraps),
+    KERNEL(heap_is_full),
+    KERNEL(atomic_on_local),
+    KERNEL(fine_byte_shifted_away),
+    KERNEL(fine_other_half_of_pair),
+    KERNEL(fine_order_of_top_field),
+    KERNEL(fine_swap_around_a_byte),
     KERNEL(fine_masked_half),
     KERNEL(fine_selected_away),
     KERNEL(fine_bit_fields),
