@@ -93,9 +93,9 @@ void sparse_free(void *memory, size_t size)
         munmap(memory, size);
 }
 
-bool has_room_for_thread(size_t stack_size)
+bool has_room_twice_over(size_t size)
 {
-    void *trial = sparse_allocate(2 * stack_size, false);
-    sparse_free(trial, 2 * stack_size);
+    void *trial = sparse_allocate(2 * size, false);
+    sparse_free(trial, 2 * size);
     return trial;
 }

@@ -68,9 +68,9 @@ void *try_allocate_aligned(size_t size) __attribute__((malloc));
 void *sparse_allocate(size_t size, bool is_dense);
 void sparse_free(void *memory, size_t size);
 
-// Whether a new thread with such a stack would leave as much again. glibc ends the process if a
-// thread has no memory for its variables, and a stack is never given back.
-bool has_room_for_thread(size_t stack_size);
+// Whether a mapping of this size would leave as much again. Ask before taking what is never given
+// back, such as a stack: glibc ends the process if a new thread has no memory for its variables.
+bool has_room_twice_over(size_t size);
 
 #define NEW(Type) ((Type *)allocate(sizeof(Type)))
 #define NEW_ARRAY(Type, count) ((Type *)allocate(sizeof(Type) * (count)))

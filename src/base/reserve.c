@@ -9,7 +9,7 @@
 
 enum {
     SLICE_BYTES = 1 << 20,
-    LEAST_SLICES = 32, // glibc may have to copy a block of this size to make it grow
+    USUAL_SLICES = 32, // glibc may have to copy a block of this size to make it grow
     SLICES_PER_THREAD = 4,
     MOST_THREADS = 32,
     SPARE_SLICES = 8, // may be spent before work is refused
@@ -21,7 +21,7 @@ typedef struct {
 } Slice;
 
 static SpinLock lock;
-static Slice slices[LEAST_SLICES + SLICES_PER_THREAD * MOST_THREADS + SPARE_SLICES];
+static Slice slices[USUAL_SLICES + SLICES_PER_THREAD * MOST_THREADS + SPARE_SLICES];
 static atomic_uint held, needed;
 
 static _Thread_local struct {
@@ -67,9 +67,16 @@ static bool refill(void)
     return is_enough;
 }
 
+// Under a tight limit a smaller reserve is better than one that leaves nothing to work with.
 bool reserve_start(unsigned threads)
 {
-    needed = LEAST_SLICES + SLICES_PER_THREAD * LESSER(threads, MOST_THREADS);
+    unsigned wanted = USUAL_SLICES + SLICES_PER_THREAD * LESSER(threads, MOST_THREADS);
+    while (!has_room_twice_over((size_t)(wanted + SPARE_SLICES) * SLICE_BYTES)) {
+        wanted = wanted * 3 / 4;
+        if (wanted < SLICES_PER_THREAD)
+            return false;
+    }
+    needed = wanted;
     return reserve_renew();
 }
 

@@ -66,7 +66,7 @@ static void start_helpers(unsigned wanted)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    for (pthread_t thread; pool.threads < wanted && has_room_for_thread(stack_size) &&
+    for (pthread_t thread; pool.threads < wanted && has_room_twice_over(stack_size) &&
                            pthread_create(&thread, &attributes, help, NULL) == 0;) {
         pthread_detach(thread);
         pool.threads++;

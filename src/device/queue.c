@@ -186,7 +186,7 @@ static void *execute(void *unused)
 // The program's signals go to its own threads; only faults have to be taken where they happen.
 static bool start_executor(void)
 {
-    if (has_executor || !has_room_for_thread(EXECUTOR_STACK_SIZE))
+    if (has_executor || !has_room_twice_over(EXECUTOR_STACK_SIZE))
         return has_executor;
     sigset_t blocked, before;
     sigfillset(&blocked);
