@@ -76,7 +76,7 @@ static void call_for_lane(Builtin *builtin, Reader caller)
     for (uint32_t at = 0; at < LESSER(list->count, MOST_ARGUMENTS); at++)
         arguments[at] = take_argument(&caller, list->elements[at].variable);
     uint64_t result = builtin(&caller, arguments);
-    if (builtin == builtin_allocate && !result)
+    if (builtin == heap_allocate && !result)
         caller.worker->grid->heap_ran_out = true;
     if (results->count)
         local_set(frame, results->elements[0].variable, caller.lane, result);
