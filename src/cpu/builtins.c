@@ -2,11 +2,12 @@
 #include "cpu/builtins.h"
 
 #include "check/stop.h"
-#include "cpu/control.h"
 #include "cpu/device_runtime.h"
+#include "cpu/failure.h"
 #include "cpu/heap.h"
 #include "cpu/memory/local.h"
 #include "cpu/print.h"
+#include "cpu/taint.h"
 #include "cpu/warp.h"
 #include "memory/condition.h"
 #include "report/channel.h"
@@ -21,7 +22,7 @@ static uint64_t fail_assertion(const Reader *caller, const uint64_t *arguments)
     enum { LONGEST = 1000 };
     char *condition = reader_string(caller, arguments[0], LONGEST),
          *file = reader_string(caller, arguments[1], LONGEST);
-    Finding *finding = control_trap(caller->worker, caller->call, caller->lane, LAUNCH_ASSERTED);
+    Finding *finding = failure_trap(caller->worker, caller->call, caller->lane, LAUNCH_ASSERTED);
     if (finding) {
         stop_word_assertion(finding, condition);
         if (!caller->call->detail->instruction->location)
@@ -39,7 +40,7 @@ static uint64_t set_condition(const Reader *caller, const uint64_t *arguments)
     if (condition)
         __atomic_store_n(condition, (uint32_t)arguments[1], __ATOMIC_RELAXED);
     else
-        control_stop(
+        failure_stop(
             caller->worker, caller->call, caller->lane, LAUNCH_ILLEGAL_ADDRESS,
             "cudaGraphSetConditional is given something that is no condition",
             "pass a handle from cudaGraphConditionalHandleCreate whose graph still exists");
@@ -62,9 +63,7 @@ static uint64_t take_argument(const Reader *caller, const PtxVariable *variable)
     Worker *worker = caller->worker;
     Taint taint;
     if (local_get_taint(worker, variable, caller->lane, &taint))
-        undefined_report(&worker->witness, &worker->sources, taint, USE_PRINT,
-                         place_of(worker->frame, caller->call),
-                         thread_of(worker->warp, caller->lane), 1);
+        taint_report(worker, taint, USE_PRINT, place_of(worker->frame, caller->call), caller->lane);
     return local_get(worker->frame, variable, caller->lane);
 }
 
@@ -90,7 +89,7 @@ void builtin_call(Worker *worker, const Op *call, const PtxFunction *function, L
             builtin = builtins[at].run;
     if (builtin) {
         FOR_EACH_LANE(lane, lanes)
-            if (!grid_has_failed(worker->grid))
+            if (!launch_has_failed(worker))
                 call_for_lane(builtin, (Reader){worker, call, lane});
         return;
     }

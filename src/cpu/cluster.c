@@ -43,7 +43,7 @@ static bool build_block(Worker *worker, Cluster *cluster, Block *block)
     block->cluster = cluster;
     block->rank = (unsigned)(block - cluster->blocks);
     block->regions = try_allocate(program->region_count * sizeof(Region));
-    if (!block->regions || grid_has_failed(grid))
+    if (!block->regions || launch_has_failed(worker))
         return false;
     block->specials = allocate_aligned(program->banks[BANK_BLOCK].size);
     block->warps = NEW_ARRAY(Warp, grid->warp_count);
@@ -54,7 +54,7 @@ static bool build_block(Worker *worker, Cluster *cluster, Block *block)
         warp->block = block;
         warp->order = &block->order.warps[index];
         warp->root = frame_new(worker, &program->codes[0]);
-        if (!warp->root || grid_has_failed(grid))
+        if (!warp->root || launch_has_failed(worker))
             return false;
         warp->root->path = places_path(grid->inquiry.places, 0);
         warp->specials = allocate_aligned(program->banks[BANK_WARP].size);

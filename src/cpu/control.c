@@ -15,7 +15,6 @@
 #include "cpu/sync/barrier.h"
 #include "cpu/sync/exchange.h"
 #include "cpu/warp.h"
-#include "report/channel.h"
 
 enum { DEEPEST_CALL = 1000 };
 
@@ -132,33 +131,10 @@ Handler *control_guard(Handler *handler, bool negated, bool splits)
     return negated ? masked_unless : masked_if;
 }
 
-Finding *control_trap(Worker *worker, const Op *op, unsigned lane, LaunchOutcome outcome)
-{
-    if (!worker_fail(worker, outcome))
-        return NULL;
-    Place place = place_of(worker->frame, op);
-    Finding *finding = witness_notice(&worker->witness, FINDING_TRAP, place, 0,
-                                      lane_count(worker->registers.active));
-    witness_site(&worker->witness, finding, "trapped", place, thread_of(worker->warp, lane));
-    return finding;
-}
-
-const Op *control_stop(Worker *worker, const Op *op, unsigned lane, LaunchOutcome outcome,
-                       const char *message, const char *help)
-{
-    Finding *finding = control_trap(worker, op, lane, outcome);
-    if (finding) {
-        finding->message = message;
-        finding->help = help;
-        witness_submit(&worker->witness, finding);
-    }
-    return op;
-}
-
 static const Op *trap(Registers *registers, const Op *op)
 {
     Worker *worker = worker_of(registers);
-    Finding *finding = control_trap(worker, op, first_lane(registers->active), LAUNCH_TRAPPED);
+    Finding *finding = failure_trap(worker, op, first_lane(registers->active), LAUNCH_TRAPPED);
     if (finding) {
         stop_word_trap(finding);
         if (specials_include(worker->grid->program, PTX_SPECIAL_ENVREG2) &&
@@ -176,7 +152,7 @@ static const Op *branch_by_index(Registers *registers, const Op *op)
     const uint32_t *indices = slot_data(registers, op->slots[0]);
     FOR_EACH_LANE(lane, registers->active)
         if (indices[lane] >= op->detail->instruction->operands[1].count)
-            return control_stop(
+            return failure_stop(
                 worker, op, lane, LAUNCH_ILLEGAL_INSTRUCTION,
                 "a jump through a table with an index beyond its end",
                 "the value of a switch is one that the compiler was told cannot occur");
@@ -246,7 +222,7 @@ static void call_with(Worker *worker, const Op *op, const Code *callee, LaneMask
 {
     bool is_too_deep = worker->frame->depth == DEEPEST_CALL;
     if (is_too_deep || stack_size(worker->frame) > LARGEST_FRAME) {
-        control_stop(worker, op, first_lane(lanes), LAUNCH_ILLEGAL_ADDRESS,
+        failure_stop(worker, op, first_lane(lanes), LAUNCH_ILLEGAL_ADDRESS,
                      is_too_deep
                          ? "calls are nested a thousand deep, which overflows a thread's stack"
                          : "nested calls need more than the 512 KiB of a thread's stack",
@@ -274,7 +250,7 @@ static const Op *call_through_pointer(Registers *registers, const Op *op)
 {
     Worker *worker = worker_of(registers);
     const Operand *pointer = &op->detail->operands[op->detail->instruction->operands[0].count];
-    while (registers->active && !grid_has_failed(worker->grid)) {
+    while (registers->active && !launch_has_failed(worker)) {
         unsigned first = first_lane(registers->active);
         uint64_t address = operand_get(registers, pointer, first);
         uint64_t offset = address - worker->grid->layout->functions;
@@ -349,17 +325,6 @@ const Op *control_nothing(Registers *registers, const Op *op)
 {
     (void)registers;
     return op + 1;
-}
-
-const Op *control_unsupported(Registers *registers, const Op *op)
-{
-    const PtxInstruction *instruction = op->detail->instruction;
-    if (worker_fail(worker_of(registers), LAUNCH_UNSUPPORTED))
-        report_unsupported("the CPU engine cannot run `%.*s` (in `%s`, PTX line %u); leave that "
-                           "kernel out of the run, or build it for an older architecture",
-                           (int)instruction->text_length, instruction->text,
-                           instruction->function->name, instruction->line);
-    return op;
 }
 
 Handler *choose_control(Decoder *decoder, Op *op, OpInfo *info)

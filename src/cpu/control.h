@@ -6,18 +6,10 @@
 // What runs in place of `handler` when its op has a guard.
 Handler *control_guard(Handler *handler, bool negated, bool splits);
 
-Handler control_jump, control_nothing, control_unsupported;
+Handler control_jump, control_nothing;
 
 // Points a branch at its ops. `starts` has the first op of each block.
 void control_link(Arena *arena, const Code *code, Op *op, const uint32_t *starts);
 
 // Takes `lanes`, which are in `frame` and in no strand, out of their warp for good.
 void control_retire(Worker *worker, Warp *warp, Frame *frame, LaneMask lanes);
-
-// Ends the launch with a finding of kind trap at `op`, which it returns to be submitted; NULL if
-// the launch had failed before.
-Finding *control_trap(Worker *worker, const Op *op, unsigned lane, LaunchOutcome outcome);
-
-// The same with a fixed wording. Returns `op`, for a handler to return.
-const Op *control_stop(Worker *worker, const Op *op, unsigned lane, LaunchOutcome outcome,
-                       const char *message, const char *help);

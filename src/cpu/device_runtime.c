@@ -5,7 +5,7 @@
 #include "base/reserve.h"
 #include "check/shape.h"
 #include "cpu/children.h"
-#include "cpu/control.h"
+#include "cpu/failure.h"
 #include "cpu/heap.h"
 #include "cpu/memory/local.h"
 #include "cpu/warp.h"
@@ -94,7 +94,7 @@ static uint64_t prepare_launch(const Reader *caller, const uint64_t *arguments)
     Child child = {kernel_at(caller->worker, arguments[0]), size_argument(caller, 1),
                    size_argument(caller, 2), (uint32_t)arguments[3]};
     if (!child.kernel) {
-        control_stop(caller->worker, caller->call, caller->lane, LAUNCH_ILLEGAL_INSTRUCTION,
+        failure_stop(caller->worker, caller->call, caller->lane, LAUNCH_ILLEGAL_INSTRUCTION,
                      "device code launches something that is no kernel of its program",
                      "take the kernel's address in device code, not on the host");
         return 0;

@@ -131,7 +131,7 @@ int print_formatted(const Reader *reader, uint64_t format_address, uint64_t argu
     if (!printing.line)
         return -1;
     char *format = reader_string(reader, format_address, LONGEST_STRING);
-    for (const char *at = format; *at && !grid_has_failed(reader->worker->grid);) {
+    for (const char *at = format; *at && !launch_has_failed(reader->worker);) {
         if (*at == '%')
             at = convert(&printing, at + 1);
         else

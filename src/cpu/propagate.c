@@ -2,7 +2,7 @@
 // are undefined, on a copy of its operands. So no instruction's meaning is written twice.
 #include "cpu/propagate.h"
 
-#include "cpu/control.h"
+#include "cpu/failure.h"
 #include "cpu/taint.h"
 
 enum { MOST_OPERANDS = 10, SLOT_BYTES = WARP_SIZE * sizeof(uint64_t) };
@@ -85,7 +85,7 @@ static void evaluate(const Flow *flow, uint64_t values[MOST_OPERANDS][WARP_SIZE]
     }
     Handler *handler = flow->op->unguarded ? flow->op->unguarded : flow->op->run;
     // That one needs a whole worker, and is about to end the launch.
-    if (handler != control_unsupported)
+    if (handler != fail_as_unsupported)
         handler(&registers, &op);
     for (unsigned at = 0; at < flow->count && is_result(flow, at); at++)
         FOR_EACH_LANE(lane, flow->lanes)

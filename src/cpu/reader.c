@@ -3,6 +3,7 @@
 
 #include "cpu/memory/access.h"
 #include "cpu/memory/parcel.h"
+#include "cpu/taint.h"
 
 bool reader_fetch(const Reader *reader, uint64_t address, unsigned size, uint64_t *value)
 {
@@ -18,8 +19,7 @@ bool reader_fetch(const Reader *reader, uint64_t address, unsigned size, uint64_
         return false;
     *value = parcel_element(parcel.values + (size_t)reader->lane * size, size, false);
     if (parcel.tainted)
-        undefined_report(&worker->witness, &worker->sources, parcel.taints[reader->lane], USE_PRINT,
-                         request.place, thread_of(worker->warp, reader->lane), 1);
+        taint_report(worker, parcel.taints[reader->lane], USE_PRINT, request.place, reader->lane);
     return true;
 }
 

@@ -87,8 +87,7 @@ static bool run_block(Worker *worker, Block *block, uint32_t *spent)
 {
     bool has_run = false;
     worker_select_block(worker, block);
-    for (uint32_t warps;
-         (warps = block->ready_warps & ~*spent) && !grid_has_failed(worker->grid);) {
+    for (uint32_t warps; (warps = block->ready_warps & ~*spent) && !launch_has_failed(worker);) {
         for (has_run = true; warps;) {
             unsigned index = choose_warp(worker, warps);
             warps &= ~(UINT32_C(1) << index);
@@ -173,7 +172,7 @@ static Turn take_turn(Worker *worker, Cluster *cluster)
     for (;;) {
         uint64_t changes = worker->shared_changes + worker->global_changes;
         Pass pass = run_pass(worker, cluster);
-        if (!cluster->live_blocks || grid_has_failed(worker->grid))
+        if (!cluster->live_blocks || launch_has_failed(worker))
             return TURN_FINISHED;
         bool is_idle = worker->global_changes == global_changes;
         if (pass.has_spent && !(worker->spun_on_global && is_idle))
@@ -243,7 +242,7 @@ static bool fill_up(Worker *worker)
 {
     enum { MOST_INTERLEAVED = 4 };
     size_t wanted = worker->grid->seed ? 1 + worker_random(worker) % MOST_INTERLEAVED : 1;
-    while (worker->resident.count < wanted && !grid_has_failed(worker->grid) && admit(worker))
+    while (worker->resident.count < wanted && !launch_has_failed(worker) && admit(worker))
         continue;
     return worker->resident.count;
 }

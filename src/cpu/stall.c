@@ -248,9 +248,16 @@ static bool all_threads_wait(const Grid *grid, Cluster *cluster)
     return true;
 }
 
-static bool is_stuck(Worker *worker)
+// Even while one of its threads waits for the launch, another may.
+static bool host_may_write(const Worker *worker)
 {
     const Launch *launch = worker->grid->launch;
+    return !launch->host_is_waiting || !launch->host_is_waiting() ||
+           seconds_of(CLOCK_MONOTONIC_COARSE) - worker->idle_since.seconds <= SECONDS_OF_GRACE;
+}
+
+static bool is_stuck(Worker *worker)
+{
     bool is_certain = true;
     FOR_EACH_ITEM(cluster, &worker->resident) {
         if (!(*cluster)->vigil.is_stuck && !all_threads_wait(worker->grid, *cluster))
@@ -259,10 +266,7 @@ static bool is_stuck(Worker *worker)
     }
     if (!is_certain && worker->shared_changes != worker->idle_since.shared_changes)
         start_time_limits(worker);
-    if (worker->spun_on_host) // the host may yet write, even from another thread while one waits
-        return launch->host_is_waiting && launch->host_is_waiting() &&
-               seconds_of(CLOCK_MONOTONIC_COARSE) - worker->idle_since.seconds > SECONDS_OF_GRACE;
-    return is_certain || is_overdue(worker);
+    return (is_certain || is_overdue(worker)) && !(worker->spun_on_host && host_may_write(worker));
 }
 
 void stall_join(Worker *worker)

@@ -99,6 +99,12 @@ void taint_clear_results(Worker *worker, const Op *op)
         clear_results(worker->frame, op->detail, worker->registers.active);
 }
 
+void taint_report(Worker *worker, Taint taint, Use use, Place place, unsigned lane)
+{
+    undefined_report(&worker->witness, &worker->sources, taint, use, place,
+                     thread_of(worker->warp, lane), 1);
+}
+
 // A value is reported once, and counts as defined from then on.
 static void require_defined(Worker *worker, const Op *op, const Operand *operand, LaneMask lanes,
                             Use use)
@@ -109,8 +115,8 @@ static void require_defined(Worker *worker, const Op *op, const Operand *operand
                             : UINT64_MAX;
     FOR_EACH_LANE(lane, lanes & taint_lanes(frame, operand))
         if (taint_bits(frame, operand, lane) & relevant)
-            undefined_report(&worker->witness, &worker->sources, taint_origin(frame, operand, lane),
-                             use, place_of(frame, op), thread_of(worker->warp, lane), 1);
+            taint_report(worker, taint_origin(frame, operand, lane), use, place_of(frame, op),
+                         lane);
     taint_clear(frame, operand, lanes);
 }
 

@@ -20,6 +20,9 @@ Taint taint_origin(const Frame *frame, const Operand *operand, unsigned lane);
 void taint_set(Worker *worker, Frame *frame, const Operand *operand, unsigned lane, uint64_t bits,
                Taint taint);
 
+// That lane of the worker's warp uses an undefined value.
+void taint_report(Worker *worker, Taint taint, Use use, Place place, unsigned lane);
+
 void taint_clear(Frame *frame, const Operand *operand, LaneMask lanes);
 void taint_clear_frame(Frame *frame);
 

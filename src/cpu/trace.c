@@ -168,7 +168,7 @@ static const Op *show_step(Worker *worker, const Op *op, LaneMask lane)
     }
     const Op *next = taint_step(worker, op);
     bool goes_on = worker->frame == frame && (worker->registers.active & lane) && next == op + 1 &&
-                   !grid_has_failed(worker->grid);
+                   !launch_has_failed(worker);
     if (!goes_on || !shares_block(code, op, 1) || info_of(next)->instruction != index)
         close_line(worker, goes_on);
     if (goes_on && !shares_block(code, op, 1))

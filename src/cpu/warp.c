@@ -53,13 +53,6 @@ void strand_split(Worker *worker, LaneMask lanes, const Op *op, StrandState stat
         worker->stop = op;
 }
 
-bool worker_fail(Worker *worker, LaunchOutcome outcome)
-{
-    LaunchOutcome before = LAUNCH_FINISHED;
-    worker->stop = NULL;
-    return atomic_compare_exchange_strong(&worker->grid->outcome, &before, outcome);
-}
-
 // Lanes inside a call are behind those that have returned from it.
 static bool runs_before(const Strand *a, const Strand *b)
 {
@@ -105,7 +98,7 @@ void warp_run(Worker *worker, Warp *warp)
     registers->banks[BANK_WARP] = warp->specials - BANK_WARP;
     worker->warp = warp;
     worker->budget = warp->budget;
-    while (!grid_has_failed(worker->grid) && worker->budget > 0) {
+    while (!launch_has_failed(worker) && worker->budget > 0) {
         const Op *op = take_strand(worker, warp);
         if (!op) {
             if (warp_lanes_in(warp, STRAND_AT_EXCHANGE) && exchange_break_stalemate(worker))

@@ -1,7 +1,7 @@
 // Runs a warp's strands, earliest first, so that lanes which part meet again.
 #pragma once
 
-#include "cpu/state.h"
+#include "cpu/failure.h"
 
 #define FOR_EACH_STRAND(strand, warp)                                                       \
     for (Strand *strand = (warp)->strands; strand < (warp)->strands + (warp)->strand_count; \
@@ -50,12 +50,4 @@ static inline void strand_spins(Worker *worker, const Op *poll)
     worker->warp->due_to_yield |= worker->registers.active;
     worker->vain_poll = poll;
     worker->yield_at = INT32_MAX;
-}
-
-// Ends the launch. Returns whether this is its first failure, which the caller then reports.
-bool worker_fail(Worker *worker, LaunchOutcome outcome);
-
-static inline bool grid_has_failed(const Grid *grid)
-{
-    return atomic_load_explicit(&grid->outcome, memory_order_relaxed) != LAUNCH_FINISHED;
 }

@@ -25,6 +25,21 @@ def test_dropped_read_causes_no_further_finding(program, warpsan):
     assert (run.kinds, run.stdout) == (["use-after-free"], "cudaSuccess 0\n")
 
 
+@pytest.mark.parametrize(
+    ("kernel", "kinds"),
+    [("samples", {"trap"}), ("copies", {"trap"}), ("overruns", {"trap", "out-of-bounds"})],
+)
+def test_failure_stops_the_other_workers(warpsan, kernel, kinds):
+    options = ["--keep-going"] if kernel == "overruns" else []
+    run = warpsan("--jobs=2", *options, compile_cuda(PROGRAMS / "long_runs.cu"), kernel)
+    assert (set(run.kinds), run.stdout) == (kinds, "cudaErrorLaunchFailure\n")
+
+
+def test_long_work_that_looks_at_a_flag_of_the_host_is_no_deadlock(warpsan):
+    run = warpsan(compile_cuda(PROGRAMS / "long_runs.cu"), "cancelled")
+    assert (run.kinds, run.stdout) == ([], "cudaSuccess\n")
+
+
 def test_timeout_says_where_the_threads_are(program, warpsan):
     run = warpsan("--timeout=1", program, "endless")
     assert (run.kinds, run.stdout) == (["deadlock"], "cudaErrorLaunchTimeout 0\n")

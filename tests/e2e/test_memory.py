@@ -38,6 +38,8 @@ BUILDS = pytest.mark.parametrize("flags", [(), ("-G",)], ids=["optimized", "debu
         ("undefined_half_of_pair", "uninitialized", "result that is stored"),
         ("undefined_order", "uninitialized", "decides a branch"),
         ("undefined_size", "uninitialized", "passed to the runtime"),
+        ("undefined_swapped_in", "uninitialized", "goes into an atomic update"),
+        ("undefined_beside_swap", "uninitialized", "result that is stored"),
         ("index_wraps", "out-of-bounds", "the index is -1 in unsigned 32-bit arithmetic"),
         ("heap_is_full", "wild-pointer", "raise cudaLimitMallocHeapSize"),
         ("atomic_on_local", "wild-pointer", "atomic update of a local variable"),

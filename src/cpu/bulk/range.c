@@ -4,6 +4,7 @@
 #include "cpu/memory/definedness.h"
 #include "cpu/memory/fault.h"
 #include "cpu/memory/strong.h"
+#include "cpu/taint.h"
 #include "cpu/warp.h"
 
 void port_decode(Port *port, Decoder *decoder, Op *op, unsigned nth, PtxSpace space, bool writes)
@@ -35,14 +36,9 @@ void cargo_take(Cargo *cargo, uint32_t offset, const Parcel *parcel, unsigned la
 bool mover_stop(Worker *worker, const Mover *mover, FindingKind kind, const char *message,
                 const char *help)
 {
-    if (!worker_fail(worker, LAUNCH_ILLEGAL_INSTRUCTION))
-        return false;
-    Finding *finding = witness_notice(&worker->witness, kind, mover->place, 1, 1);
-    witness_site(&worker->witness, finding, "issued", mover->place,
-                 thread_of(worker->warp, mover->lane));
-    finding->message = finding_text(finding, "%s", message);
-    finding->help = help;
-    witness_submit(&worker->witness, finding);
+    Finding *finding = failure_begin(worker, LAUNCH_ILLEGAL_INSTRUCTION, kind, "issued",
+                                     mover->place, mover->lane);
+    failure_submit(worker, finding, message, help);
     return false;
 }
 
@@ -125,8 +121,7 @@ static void reduce(Worker *worker, const Mover *mover, const Request *plain, Par
     site.element_size = ptx_type(mover->reduction.type)->bits / 8;
     site.element_count = site.size / site.element_size;
     if (parcel->tainted)
-        undefined_report(&worker->witness, &worker->sources, parcel->taints[mover->lane],
-                         USE_ATOMIC, mover->place, thread_of(worker->warp, mover->lane), 1);
+        taint_report(worker, parcel->taints[mover->lane], USE_ATOMIC, mover->place, mover->lane);
     strong_reduce(worker, &request, mover->reduction.operation, mover->reduction.type,
                   parcel->values);
 }
@@ -159,7 +154,7 @@ bool range_move(Worker *worker, const Port *port, const Mover *mover, Range rang
     const unsigned small = (unsigned)__builtin_ctz(CARGO_UNIT);
     bool reduces = mover->reduction.type && port->sites[0]->record.writes;
     Request request = {NULL, mover->place, lane_bit(mover->lane), mover->issued};
-    for (uint32_t done = 0; done < range.length && !grid_has_failed(worker->grid);
+    for (uint32_t done = 0; done < range.length && !launch_has_failed(worker);
          done += request.site->size) {
         uint64_t address = request.addresses[mover->lane] = range.address + done;
         unsigned aligned = (unsigned)__builtin_ctzll(address | (reduces ? CARGO_UNIT : LINE_BYTES)),
@@ -172,5 +167,5 @@ bool range_move(Worker *worker, const Port *port, const Mover *mover, Range rang
         }
         move_small(worker, mover, &request, cargo, range.offset + done);
     }
-    return !grid_has_failed(worker->grid);
+    return !launch_has_failed(worker);
 }

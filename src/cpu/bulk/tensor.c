@@ -2,9 +2,10 @@
 #include <stdio.h>
 
 #include "cpu/bulk/transfer.h"
-#include "cpu/control.h"
+#include "cpu/failure.h"
 #include "cpu/memory/definedness.h"
 #include "cpu/memory/swizzle.h"
+#include "cpu/taint.h"
 #include "cpu/warp.h"
 #include "memory/tensor_map.h"
 
@@ -141,8 +142,7 @@ static bool read_map(Worker *worker, const CopyForm *form, const Mover *mover, M
     if (!move_map(worker, &form->map, mover, held, 0, TENSOR_MAP_BYTES))
         return false;
     if (held->cargo.is_tainted && any_bits(held->undefined, sizeof held->map.address))
-        undefined_report(&worker->witness, &worker->sources, held->taints[0], USE_ADDRESS,
-                         mover->place, thread_of(worker->warp, mover->lane), 1);
+        taint_report(worker, held->taints[0], USE_ADDRESS, mover->place, mover->lane);
     const char *flaw = tensor_map_flaw(&held->map);
     if (!flaw && held->map.last_dimension + 1U != form->rank)
         flaw = "its rank is not the number of the copy's coordinates";
@@ -216,7 +216,7 @@ const Op *tensor_copy(Registers *registers, const Op *op)
         MapCargo held;
         bool has_map = read_map(worker, form, &plan.mover, &held);
         if (has_map && held.map.interleave)
-            return control_unsupported(registers, op);
+            return fail_as_unsupported(registers, op);
         if (has_map)
             plan_box(worker, form, &held.map, &plan);
         if (!transfer_issue(worker, form, &plan))
@@ -246,7 +246,7 @@ const Op *tensor_copy_map(Registers *registers, const Op *op)
     if (move_map(worker, &form->from, &mover, &held, 0, TENSOR_MAP_BYTES))
         move_map(worker, &form->to, &mover, &held, 0, TENSOR_MAP_BYTES);
     order_active_lanes(worker);
-    return grid_has_failed(worker->grid) ? op : op + 1;
+    return launch_has_failed(worker) ? op : op + 1;
 }
 
 typedef struct {
@@ -268,7 +268,7 @@ static const Op *replace_field(Registers *registers, const Op *op)
         move_map(worker, &field->port, &(Mover){place_of(worker->frame, op), lane}, &held,
                  field->offset, field->size);
     }
-    return grid_has_failed(worker->grid) ? op : op + 1;
+    return launch_has_failed(worker) ? op : op + 1;
 }
 
 Handler *tensor_choose_replace(Decoder *decoder, Op *op, OpInfo *info)

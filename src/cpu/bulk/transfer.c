@@ -168,7 +168,7 @@ bool transfer_issue(Worker *worker, const CopyForm *form, Plan *plan)
     Request signal;
     if (form->signal)
         request_prepare(&signal, worker, form->signal, (int64_t)form->signal->operand->value);
-    if (!grid_has_failed(worker->grid)) {
+    if (!launch_has_failed(worker)) {
         if (!form->signal)
             issue_in_group(worker, form, plan);
         else if (form->blocks)
@@ -178,7 +178,7 @@ bool transfer_issue(Worker *worker, const CopyForm *form, Plan *plan)
     }
     LIST_FREE(&plan->reads);
     LIST_FREE(&plan->writes);
-    return !grid_has_failed(worker->grid);
+    return !launch_has_failed(worker);
 }
 
 static void run_for_kind(Handler *handler, Registers *registers, const Op *op, AsyncKind kind)

@@ -5,6 +5,7 @@
 #include "cpu/compute/compute.h"
 #include "cpu/control.h"
 #include "cpu/decode/decoder.h"
+#include "cpu/failure.h"
 #include "cpu/matrix/matrix.h"
 #include "cpu/memory/access.h"
 #include "cpu/memory/declaration.h"
@@ -277,7 +278,7 @@ static void decode_instruction(Decoder *decoder, uint32_t index)
         op.run = families[family].choose(decoder, &op, info);
     bool is_supported = op.run;
     if (!is_supported)
-        op.run = control_unsupported;
+        op.run = fail_as_unsupported;
     add_guard(decoder, &op, instruction->guard, instruction->guard_negated,
               families[family].splits);
     if (is_supported)

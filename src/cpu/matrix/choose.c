@@ -6,15 +6,15 @@
 void matrix_report_absentees(Worker *worker, const Strand *strand, LaneMask absent)
 {
     Warp *warp = worker->warp;
-    if (!worker_fail(worker, LAUNCH_ILLEGAL_INSTRUCTION))
-        return;
     Witness *witness = &worker->witness;
-    Place place = place_of(strand->frame, strand->op);
-    Finding *finding = witness_notice(witness, FINDING_WARP_SYNC, place, 0, 1);
+    Finding *finding =
+        failure_begin(worker, LAUNCH_ILLEGAL_INSTRUCTION, FINDING_WARP_SYNC, "called",
+                      place_of(strand->frame, strand->op), first_lane(strand->lanes));
+    if (!finding)
+        return;
     finding->message = finding_text(
         finding, "%s needs all 32 lanes of a warp, but %u never reach it (0x%08x)",
         ptx_row(strand->op->detail->instruction->opcode)->name, lane_count(absent), absent);
-    witness_site(witness, finding, "called", place, thread_of(warp, first_lane(strand->lanes)));
     const Strand *elsewhere = NULL;
     FOR_EACH_STRAND(other, warp)
         elsewhere = other->lanes & absent ? other : elsewhere;

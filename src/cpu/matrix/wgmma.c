@@ -169,15 +169,12 @@ static bool has_whole_group(Worker *worker, const Op *op)
     unsigned first = warp_index(worker->warp) / GROUP_WARPS * GROUP_WARPS;
     if ((~worker->block->live_warps >> first & low_bits(GROUP_WARPS)) == 0)
         return true;
-    if (!worker_fail(worker, LAUNCH_ILLEGAL_INSTRUCTION))
-        return false;
-    Place place = place_of(worker->frame, op);
-    Finding *finding = witness_notice(&worker->witness, FINDING_WARP_SYNC, place, 0, 1);
-    witness_site(&worker->witness, finding, "called", place, thread_of(worker->warp, 0));
-    finding->message = "wgmma needs all 4 warps of a warpgroup, but some are not running";
-    finding->help = "give the block a multiple of 128 threads, and make the conditions and early "
-                    "returns before it the same for threads 128n to 128n + 127";
-    witness_submit(&worker->witness, finding);
+    Finding *finding = failure_begin(worker, LAUNCH_ILLEGAL_INSTRUCTION, FINDING_WARP_SYNC,
+                                     "called", place_of(worker->frame, op), 0);
+    failure_submit(worker, finding,
+                   "wgmma needs all 4 warps of a warpgroup, but some are not running",
+                   "give the block a multiple of 128 threads, and make the conditions and early "
+                   "returns before it the same for threads 128n to 128n + 127");
     return false;
 }
 

@@ -60,7 +60,7 @@ bool access_visit(Worker *worker, const Request *request, Visitor visitor, void 
             Target target = target_of(worker, site->space, address, lane);
             if (!target_allows(&target, site->size, site->record.writes) || address % site->size) {
                 lanes &= ~fault_bad_access(worker, request, lanes);
-                if (grid_has_failed(worker->grid))
+                if (launch_has_failed(worker))
                     return false;
                 continue;
             }

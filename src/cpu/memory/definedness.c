@@ -2,6 +2,8 @@
 // byte, so a byte that is defined in part counts as defined there.
 #include "cpu/memory/definedness.h"
 
+#include "cpu/taint.h"
+
 // Lanes with gaps between them go into the set as many at a time as 64 bits cover.
 static void add_with_gaps(Run run, unsigned size, ByteSet *set)
 {
@@ -110,7 +112,8 @@ void definedness_read(Worker *worker, const Request *request, const Region *regi
                             : defined >> at & 1 ? 0
                                                 : 0xff;
         // Atomics on small values are built from a load and a swap of the word around them.
-        if ((size & worker->grid->program->swap_sizes) && memchr(undefined, 0, size))
+        if ((size & worker->grid->program->swap_sizes) && request->site->element_count == 1 &&
+            memchr(undefined, 0, size))
             continue;
         for (const uint8_t *byte = undefined; !*byte && byte < undefined + size - 1; byte++)
             offset++;
@@ -142,8 +145,7 @@ void definedness_write(Worker *worker, const Request *request, Region *region, c
         if (region->undefined) {
             write_shared(worker, region, offset, undefined, size, taint);
         } else if (taint.is_computed || worker->sources.all.items[taint.source].is_absent_lane) {
-            undefined_report(&worker->witness, &worker->sources, taint, USE_STORE, request->place,
-                             thread_of(worker->warp, lane), 1);
+            taint_report(worker, taint, USE_STORE, request->place, lane);
         } else if (region->defined) {
             map_put(&worker->written, (uintptr_t)region->object.allocation,
                     (void *)region->object.allocation);

@@ -180,14 +180,13 @@ LaneMask fault_bad_access(Worker *worker, const Request *request, LaneMask lanes
 
 void fault_bad_call(Worker *worker, const Op *op, const Operand *pointer, unsigned lane)
 {
-    if (!worker_fail(worker, LAUNCH_ILLEGAL_INSTRUCTION))
-        return;
     uint64_t address = operand_get(&worker->registers, pointer, lane);
     const char *host = describe_host_address(address);
-    Place place = place_of(worker->frame, op);
-    Finding *finding = witness_notice(
-        &worker->witness, host ? FINDING_HOST_POINTER : FINDING_WILD_POINTER, place, 0, 1);
-    witness_site(&worker->witness, finding, "called", place, thread_of(worker->warp, lane));
+    Finding *finding = failure_begin(worker, LAUNCH_ILLEGAL_INSTRUCTION,
+                                     host ? FINDING_HOST_POINTER : FINDING_WILD_POINTER, "called",
+                                     place_of(worker->frame, op), lane);
+    if (!finding)
+        return;
     finding->message = finding_text(finding, "call through 0x%" PRIx64 ", which is %s", address,
                                     host ? "an address in the host program" : "no device function");
     finding->help = "take a function's address in device code, and construct objects with virtual "

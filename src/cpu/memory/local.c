@@ -2,7 +2,7 @@
 // always do, move a whole row as if it were a register.
 #include "cpu/memory/local.h"
 
-#include "cpu/control.h"
+#include "cpu/failure.h"
 #include "cpu/frame.h"
 #include "cpu/memory/definedness.h"
 #include "cpu/memory/load_store.h"
@@ -353,7 +353,7 @@ const Op *local_alloca(Registers *registers, const Op *op)
         size = GREATER(size, operand_get(registers, &operands[1], lane));
     uint64_t start = align_up(worker->frame->local_size, GREATER(alignment, LEAST_ALIGNMENT));
     if (size > LARGEST_FRAME || start > LARGEST_FRAME - size)
-        return control_stop(worker, op, first_lane(registers->active), LAUNCH_ILLEGAL_ADDRESS,
+        return failure_stop(worker, op, first_lane(registers->active), LAUNCH_ILLEGAL_ADDRESS,
                             "alloca overflows a thread's stack",
                             "allocate less, or use global memory");
     if (!frame_grow(worker->frame, (uint32_t)(start + size)))

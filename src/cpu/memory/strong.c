@@ -154,8 +154,7 @@ static void report_undefined_target(Worker *worker, const Request *request, Step
         !(step->old.tainted & lane_bit(lane)))
         return;
     step->old.tainted &= ~lane_bit(lane);
-    undefined_report(&worker->witness, &worker->sources, step->old.taints[lane], USE_ATOMIC,
-                     request->place, thread_of(worker->warp, lane), 1);
+    taint_report(worker, step->old.taints[lane], USE_ATOMIC, request->place, lane);
 }
 
 static bool move_values(Worker *worker, const Request *request, Step *step, Region *region, Run run)
@@ -303,6 +302,15 @@ static void visit_local(Worker *worker, const Request *request, Frame *frame, ui
         local_read_lane(worker, request, frame, offset, lane, &step->old);
 }
 
+// A compare-and-swap may only be moving undefined bits, as a copy does.
+static void report_undefined_operand(Worker *worker, const Request *request, const Parcel *operand,
+                                     bool is_of_swap)
+{
+    FOR_EACH_LANE(lane, operand->tainted)
+        if (!is_of_swap || operand->taints[lane].is_computed)
+            taint_report(worker, operand->taints[lane], USE_ATOMIC, request->place, lane);
+}
+
 static void take_operands(Worker *worker, const Request *request, Step *step)
 {
     Elements elements = elements_of(request->site);
@@ -315,10 +323,9 @@ static void take_operands(Worker *worker, const Request *request, Step *step)
     parcel_pack(worker, &step->given, elements);
     if (!atomic || atomic->operation == PTX_MOD_EXCH)
         return;
-    FOR_EACH_LANE(lane, step->given.tainted)
-        if (!atomic->swap || step->given.taints[lane].is_computed)
-            undefined_report(&worker->witness, &worker->sources, step->given.taints[lane],
-                             USE_ATOMIC, request->place, thread_of(worker->warp, lane), 1);
+    report_undefined_operand(worker, request, &step->given, atomic->swap);
+    if (atomic->swap)
+        report_undefined_operand(worker, request, &step->swap, true);
     step->given.tainted = 0;
 }
 

@@ -51,7 +51,7 @@ static void complete(Worker *worker, Async *operation, LaneMask lanes)
 {
     lanes &= operation->lanes;
     operation->lanes &= ~lanes;
-    if (lanes && !grid_has_failed(worker->grid))
+    if (lanes && !launch_has_failed(worker))
         operation->complete(worker, operation, lanes);
 }
 

@@ -1,7 +1,6 @@
 // The mbarrier instructions (PTX ISA 9.7.13.15).
 #include "cpu/sync/mbarrier.h"
 
-#include "cpu/control.h"
 #include "cpu/stall.h"
 #include "cpu/sync/async.h"
 #include "cpu/warp.h"
@@ -29,16 +28,9 @@ void mbarrier_release_all(Block *block)
 static void misuse(Worker *worker, const AccessSite *site, unsigned lane, const char *message,
                    const char *help)
 {
-    Place place = place_of_site(worker->frame, site);
-    Finding *finding = worker_fail(worker, LAUNCH_ILLEGAL_INSTRUCTION)
-                           ? witness_notice(&worker->witness, FINDING_UNINITIALIZED, place, 0, 1)
-                           : NULL;
-    if (finding) {
-        witness_site(&worker->witness, finding, "used", place, thread_of(worker->warp, lane));
-        finding->message = message;
-        finding->help = help;
-        witness_submit(&worker->witness, finding);
-    }
+    Finding *finding = failure_begin(worker, LAUNCH_ILLEGAL_INSTRUCTION, FINDING_UNINITIALIZED,
+                                     "used", place_of_site(worker->frame, site), lane);
+    failure_submit(worker, finding, message, help);
 }
 
 // Every use is a strong read of the object's bytes, and mbarrier.init a plain write, so that the

@@ -79,7 +79,7 @@ static const Op *look_up(Registers *registers, const Op *op)
         }
     }
     registers->active = active;
-    return grid_has_failed(worker->grid) ? op : op + 1;
+    return launch_has_failed(worker) ? op : op + 1;
 }
 
 // Queries

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "cpu/memory/strong.h"
+#include "cpu/taint.h"
 #include "cpu/texture/channel.h"
 #include "cpu/texture/lookup.h"
 
@@ -116,8 +117,7 @@ static bool reduce(Worker *worker, const Visit *visit, const Request *request, c
     if (type == PTX_B64)
         type = is_signed ? PTX_S64 : PTX_U64;
     FOR_EACH_LANE(lane, parcel->tainted & request->lanes)
-        undefined_report(&worker->witness, &worker->sources, parcel->taints[lane], USE_ATOMIC,
-                         request->place, thread_of(worker->warp, lane), 1);
+        taint_report(worker, parcel->taints[lane], USE_ATOMIC, request->place, lane);
     return strong_reduce(worker, request, visit->lookup->choice, type, parcel->values);
 }
 

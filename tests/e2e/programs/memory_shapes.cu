@@ -208,6 +208,21 @@ __global__ void undefined_size(Data d)
         free(*d.slot = (int *)malloc(*(size_t *)d.unwritten)); // undefined_size
 }
 
+__global__ void undefined_swapped_in(Data d)
+{
+    atomicCAS(d.ones + threadIdx.x, 1, d.unwritten[threadIdx.x] + 1); // undefined_swapped_in
+}
+
+__global__ void undefined_beside_swap(Data d)
+{
+    atomicCAS((unsigned long long *)d.slot, 0, 0);
+    if (threadIdx.x % 2 == 0)
+        d.unwritten[threadIdx.x] = 1;
+    __syncthreads();
+    int2 pair = ((int2 *)d.unwritten)[threadIdx.x / 2];
+    d.out[threadIdx.x] = pair.x + pair.y; // undefined_beside_swap
+}
+
 __global__ void index_wraps(Data d)
 {
     d.out[threadIdx.x] = d.ones[threadIdx.x - d.ones[0]]; // index_wraps
@@ -365,6 +380,8 @@ static const struct {
     KERNEL(undefined_half_of_pair),
     KERNEL(undefined_order),
     KERNEL(undefined_size),
+    KERNEL(undefined_swapped_in),
+    KERNEL(undefined_beside_swap),
     KERNEL(index_wraps),
     KERNEL(heap_is_full),
     KERNEL(atomic_on_local),

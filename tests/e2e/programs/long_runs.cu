@@ -1,0 +1,85 @@
+// Launches whose end does not come from the threads that keep running. The argument names one.
+#include <cstring>
+#include <thread>
+
+#include "hopper.h"
+
+__device__ volatile int started;
+
+// Block 0 fails once block 1 is in its loop, on another worker if there is one.
+__device__ void fail_in_first_block()
+{
+    if (blockIdx.x > 0) {
+        started = 1;
+        return;
+    }
+    for (volatile int delay = 0; delay < 500000 || !started;)
+        delay = delay + 1;
+    __trap();
+}
+
+__global__ void samples(cudaTextureObject_t texture, volatile int *out)
+{
+    fail_in_first_block();
+    for (unsigned at = 0;; at++)
+        out[0] = tex1Dfetch<int>(texture, at % 4);
+}
+
+__global__ void copies(int *out)
+{
+    __shared__ __align__(16) int tile[4];
+    fail_in_first_block();
+    for (;;) {
+        bulk_store(out, tile, sizeof tile);
+        asm volatile("cp.async.bulk.wait_group 0;" ::: "memory");
+    }
+}
+
+__global__ void overruns(int *out)
+{
+    fail_in_first_block();
+    for (;;)
+        atomicAdd(out + 4, 1);
+}
+
+__global__ void works_until_cancelled(volatile int *is_cancelled, int *out)
+{
+    unsigned state = 1;
+    while (!*is_cancelled && state) {
+#pragma unroll
+        for (int step = 0; step < 32; step++)
+            state = (state << 7 | state >> 25) * 1664525;
+    }
+    *out = state;
+}
+
+static void cancel_late(int *out)
+{
+    volatile int *is_cancelled;
+    CUDA_OK(cudaMallocHost((void **)&is_cancelled, sizeof(int)));
+    *is_cancelled = 0;
+    works_until_cancelled<<<1, 1>>>(is_cancelled, out);
+    std::thread([=] {
+        std::this_thread::sleep_for(std::chrono::seconds(18));
+        *is_cancelled = 1;
+    }).detach();
+}
+
+int main(int, char **arguments)
+{
+    DeviceArray<int> in(4, [](int at) { return at; }), out(4, [](int) { return 0; });
+    cudaResourceDesc resource = {cudaResourceTypeLinear};
+    resource.res.linear = {in.data, cudaCreateChannelDesc<int>(), 4 * sizeof(int)};
+    cudaTextureDesc sampling = {};
+    cudaTextureObject_t texture;
+    CUDA_OK(cudaCreateTextureObject(&texture, &resource, &sampling, nullptr));
+    if (strcmp(arguments[1], "samples") == 0)
+        samples<<<2, 1>>>(texture, out.data);
+    else if (strcmp(arguments[1], "copies") == 0)
+        copies<<<2, 1>>>(out.data);
+    else if (strcmp(arguments[1], "overruns") == 0)
+        overruns<<<2, 1>>>(out.data);
+    else
+        cancel_late(out.data);
+    puts(cudaGetErrorName(cudaDeviceSynchronize()));
+}
