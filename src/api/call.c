@@ -89,6 +89,11 @@ void *driver_entry(const char *name)
     return index < COUNT_OF(driver_names) ? driver_stubs + STUB_SIZE * index : NULL;
 }
 
+static bool uses_context(const Call *call)
+{
+    return call && (call->needs == NEEDS_CONTEXT || call->needs == NEEDS_HEALTH);
+}
+
 // A program that is short of memory must still be able to wait for its work and give things back.
 // Launches are refused further on, where they can be counted.
 static bool needs_memory(const Call *call, const char *name)
@@ -99,7 +104,7 @@ static bool needs_memory(const Call *call, const char *name)
     for (size_t at = 0; at < COUNT_OF(exceptions); at++)
         if (strstr(name, exceptions[at]))
             return false;
-    return call && (call->needs == NEEDS_CONTEXT || call->needs == NEEDS_HEALTH);
+    return uses_context(call);
 }
 
 static const Entry *entry_for(uint32_t number)
@@ -252,6 +257,8 @@ uint64_t call_dispatch(uint32_t number, uint64_t *words, const void *return_addr
     if (!is_nested)
         device_lock();
     const Entry *entry = entry_for(number);
+    if (!is_nested && uses_context(entry->call))
+        queue_give_way();
     Caller *current = caller(), outer = *current;
     *current =
         (Caller){entry->name, number >> ENTRY_INDEX_BITS, entry->per_thread_stream, return_address};

@@ -52,8 +52,10 @@ static CUresult release_primary(int device)
     if (!context->references)
         return mistake(CUDA_ERROR_INVALID_CONTEXT, "release it once for each time it is retained",
                        "%s is called more often than the context was retained", caller()->name);
-    if (context->references == 1)
+    if (context->references == 1) {
         TRY(context_check_not_in_callback());
+        context->is_retained_by_runtime = false;
+    }
     return --context->references ? CUDA_SUCCESS : context_destroy(context);
 }
 
@@ -137,9 +139,12 @@ static CUresult initialize_device(int device, unsigned flags, unsigned which)
     return which & cudaInitDeviceFlagsAreValid ? set_primary_flags(device, flags) : CUDA_SUCCESS;
 }
 
+// In any other than the primary context, only the runtime's own state is reset.
 static CUresult reset_device(void)
 {
     *last_error() = CUDA_SUCCESS;
+    if (context_current() && !context_current()->is_primary)
+        return context_check_not_in_callback();
     return reset_primary(runtime_device());
 }
 

@@ -46,18 +46,27 @@ static CUresult copy_on_device(uint64_t to, uint64_t from, size_t size, Handle s
     return copy(to, from, size, cudaMemcpyDeviceToDevice, stream);
 }
 
-// The form without a stream is ordered with all work on both devices.
-static CUresult copy_peer(uint64_t to, Context *to_context, uint64_t from, Context *from_context,
-                          size_t size, Handle handle)
+// The form without a stream is ordered with all work on both devices, and on the current one.
+static CUresult submit_between(const CopyRequest *request, Context *to, Context *from,
+                               Handle handle)
 {
     Stream *stream;
     TRY(stream_of_call(handle, &stream));
-    if (!stream) {
-        TRY(context_synchronize(to_context));
-        TRY(context_synchronize(from_context));
-    }
-    TRY(copy_on_device(to, from, size, handle));
-    return stream ? CUDA_SUCCESS : context_synchronize(context_current());
+    if (stream)
+        return submit(request, handle);
+    TRY(context_synchronize(to));
+    TRY(context_synchronize(from));
+    TRY(context_synchronize(context_current()));
+    TRY(submit(request, handle));
+    return context_synchronize(context_current());
+}
+
+static CUresult copy_peer(uint64_t to, Context *to_context, uint64_t from, Context *from_context,
+                          size_t size, Handle stream)
+{
+    CopyRequest request;
+    TRY(request_linear(&request, to, from, size, cudaMemcpyDeviceToDevice));
+    return submit_between(&request, to_context, from_context, stream);
 }
 
 static CUresult copy_peer_devices(uint64_t to, int to_device, uint64_t from, int from_device,
@@ -182,7 +191,12 @@ static CUresult copy_3d_peer(const struct cudaMemcpy3DPeerParms *given, Handle s
     struct cudaMemcpy3DParms parameters = {given->srcArray, given->srcPos,           given->srcPtr,
                                            given->dstArray, given->dstPos,           given->dstPtr,
                                            given->extent,   cudaMemcpyDeviceToDevice};
-    return copy_3d(&parameters, stream);
+    CopyRequest request;
+    TRY(check_device(given->dstDevice));
+    TRY(check_device(given->srcDevice));
+    TRY(request_runtime_3d(&request, &parameters));
+    return submit_between(&request, context_primary(given->dstDevice),
+                          context_primary(given->srcDevice), stream);
 }
 
 // The parameters of a peer copy have contexts where these have reserved fields.

@@ -34,11 +34,21 @@ static CUresult pop_configuration(Dim3 *grid, Dim3 *block, size_t *shared_size, 
     return CUDA_SUCCESS;
 }
 
+// The driver launches a library's kernel, which has no context, in that of the stream.
 static CUresult submit(const LaunchRequest *request, Handle handle)
 {
     Stream *stream;
     TRY(stream_resolve(handle, &stream));
-    return launch_submit(request, stream);
+    const Module *module = request->kernel->module;
+    bool follows_stream = !caller()->runtime && !module->owner && !module->is_built_in;
+    if (follows_stream)
+        TRY(context_push(stream->context));
+    CUresult error = context_require();
+    if (error == CUDA_SUCCESS)
+        error = launch_submit(request, stream);
+    if (follows_stream)
+        context_pop();
+    return error;
 }
 
 static CUresult launch(Kernel *kernel, Dim3 grid, Dim3 block, void **arguments, size_t shared_size,
@@ -102,9 +112,9 @@ const Call launch_calls[] = {
     CALL("__cudaLaunchKernel cudaLaunchKernel", "k", launch),
     CALL("cudaLaunchCooperativeKernel", "k", launch_cooperative),
     CALL("cudaLaunchKernelExC", "ok", launch_configured),
-    CALL("cuLaunchKernel", "k", launch_driver),
-    CALL("cuLaunchCooperativeKernel", "k", launch_driver_cooperative),
-    CALL("cuLaunchKernelEx", "ok", launch_driver_configured),
+    CALL("cuLaunchKernel", "k", launch_driver, NEEDS_HEALTH),
+    CALL("cuLaunchCooperativeKernel", "k", launch_driver_cooperative, NEEDS_HEALTH),
+    CALL("cuLaunchKernelEx", "ok", launch_driver_configured, NEEDS_HEALTH),
     // These set what cuLaunch and cuLaunchGrid would use, which are not supported.
     CALL("cuFuncSetBlockShape cuFuncSetSharedSize", "k", accept_hint),
     {0},

@@ -94,6 +94,9 @@ static CUresult get_attributes(unsigned count, const CUpointer_attribute *attrib
     for (unsigned at = 0; at < count; at++) {
         if (!attribute_size(attributes[at]))
             return unsupported_with("one of these attributes");
+        if (!results[at])
+            return mistake(CUDA_ERROR_INVALID_VALUE, "pass a variable's address for each attribute",
+                           "%s is given a null pointer for result %u", caller()->name, at + 1);
         uint64_t value = allocation ? attribute_value(attributes[at], allocation, address) : 0;
         if (!allocation && attributes[at] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
             value = (uint64_t)CU_DEVICE_INVALID;

@@ -21,7 +21,7 @@ static CUresult create_object(Handle *handle, void *argument, CUhostFn destructo
     if (flags != CU_USER_OBJECT_NO_DESTRUCTOR_SYNC)
         return mistake(CUDA_ERROR_INVALID_VALUE, "pass cudaUserObjectNoDestructorSync",
                        "%s is given the invalid flags %#x", caller()->name, flags);
-    Retained object = {count, .destructor = {.function = destructor, .argument = argument}};
+    Retained object = {count, count, .destructor = {.function = destructor, .argument = argument}};
     *handle = retained_new(object)->handle;
     return CUDA_SUCCESS;
 }
@@ -30,12 +30,14 @@ static CUresult retain(Retained *object, unsigned count)
 {
     TRY(check_count(count, INT32_MAX));
     object->references += count;
+    object->held_by_program += count;
     return CUDA_SUCCESS;
 }
 
 static CUresult release(Retained *object, unsigned count)
 {
-    TRY(check_count(count, object->references));
+    TRY(check_count(count, object->held_by_program));
+    object->held_by_program -= count;
     retained_release(object, count);
     return CUDA_SUCCESS;
 }
@@ -43,7 +45,7 @@ static CUresult release(Retained *object, unsigned count)
 static CUresult retain_in_graph(Graph *graph, Retained *object, unsigned count, unsigned flags)
 {
     TRY(check_flags(flags, CU_GRAPH_USER_OBJECT_MOVE));
-    TRY(check_count(count, flags ? object->references : INT32_MAX));
+    TRY(check_count(count, flags ? object->held_by_program : INT32_MAX));
     if (!reserve_has_room(count * sizeof(void *)))
         return no_memory_to("keep %u references", count);
     for (unsigned at = 0; at < count; at++)

@@ -5,8 +5,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/host_maps.h"
 #include "base/reserve.h"
 #include "check/host_mistakes.h"
+#include "device/capture.h"
 #include "device/fault.h"
 
 enum { PITCH_ALIGNMENT = 512, REGISTER_FLAGS = 2 * CU_MEMHOSTREGISTER_READ_ONLY - 1 };
@@ -18,6 +20,17 @@ static bool is_host_mapped(uint64_t address, uint64_t size)
 {
     uint64_t first = address & ~((uint64_t)getpagesize() - 1);
     return msync((void *)first, address + size - first, MS_ASYNC) == 0;
+}
+
+static bool is_host_writable(uint64_t address, uint64_t size)
+{
+    HostMaps host = host_maps_read();
+    bool is_writable = true;
+    FOR_EACH_ITEM(map, &host.maps)
+        if (map->start < address + size && address < map->end && !map->is_writable)
+            is_writable = false;
+    host_maps_release(&host);
+    return is_writable;
 }
 
 static void adopt(Allocation *allocation, unsigned flags)
@@ -70,6 +83,7 @@ CUresult buffer_allocate_in_stream(uint64_t *address, uint64_t size, Pool *pool,
     *address = 0;
     if (!size)
         return CUDA_SUCCESS;
+    TRY(capture_check_submission(stream));
     if (!pool_has_room(pool, size))
         return CUDA_ERROR_OUT_OF_MEMORY;
     TRY(context_push_for(pool->device, stream->context));
@@ -98,6 +112,10 @@ CUresult buffer_register(void *bytes, uint64_t size, unsigned flags)
                        "register memory that the host has allocated, with its size in bytes",
                        "%s is given %" PRIu64 " bytes at %#" PRIx64 ", which are not host memory",
                        caller()->name, size, address);
+    if (!(flags & CU_MEMHOSTREGISTER_READ_ONLY) && !is_host_writable(address, size))
+        return mistake(CUDA_ERROR_INVALID_VALUE,
+                       "read-only memory needs the flag cudaHostRegisterReadOnly",
+                       "%s is given memory that the host cannot write", caller()->name);
     Allocation *allocation = allocation_register(bytes, size, (Actor){.host = caller_stack()});
     if (!allocation)
         return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
@@ -235,6 +253,7 @@ CUresult buffer_free_in_stream(uint64_t address, Stream *stream)
 {
     if (!address)
         return CUDA_SUCCESS;
+    TRY(capture_check_submission(stream));
     Allocation *allocation = graph_memory_at(address);
     if (!stream->capture)
         TRY(release(address, ALLOCATION_DEVICE, ALLOCATION_DEVICE, &allocation));
@@ -253,8 +272,8 @@ static void free_if_in(Allocation *allocation, void *context)
         buffer_finish_free(allocation, caller_stack());
     if (!owner || owner->context != context || allocation->is_variable)
         return;
-    if (!allocation->released)
-        pool_account(owner->pool, -(int64_t)allocation->size);
+    if (owner->pool && !allocation->released)
+        return; // memory from a pool belongs to no context
     take_from_graph(allocation);
     buffer_finish_free(allocation, caller_stack());
 }

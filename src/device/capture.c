@@ -241,6 +241,13 @@ CUresult capture_check_implicit_order(const Stream *stream)
                       "uses the default stream while another stream is being captured");
 }
 
+CUresult capture_check_submission(const Stream *stream)
+{
+    if (stream->capture && stream->capture->is_invalidated)
+        return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    return capture_check_implicit_order(stream);
+}
+
 static CUresult check_wait(Capture *capture)
 {
     if (!capture)
@@ -268,4 +275,24 @@ CUresult capture_check_graph(const Graph *graph)
             return mistake(CUDA_ERROR_ILLEGAL_STATE, "end the capture first",
                            "%s is given a graph that is still being captured", caller()->name);
     return CUDA_SUCCESS;
+}
+
+static void abandon_graph(Capture *capture)
+{
+    if (!capture->is_invalidated)
+        mistake(CUDA_SUCCESS, "end the capture first",
+                "a graph is destroyed while a part of it is still being captured");
+    capture->is_invalidated = true;
+    capture->graph = graph_new();
+    capture->owns_graph = true;
+    capture->id = ++last_id; // so that no event stands for the old nodes
+    FOR_EACH_ITEM(stream, &capture->streams)
+        (*stream)->frontier.count = 0;
+}
+
+void capture_forget_graph(const Graph *graph)
+{
+    FOR_EACH_ITEM(capture, &captures)
+        if ((*capture)->graph == graph)
+            abandon_graph(*capture);
 }

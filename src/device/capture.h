@@ -36,6 +36,9 @@ CUresult capture_await(Stream *stream, Event *event, bool is_external);
 bool capture_blocks_stream(const Stream *stream);
 CUresult capture_check_implicit_order(const Stream *stream);
 
+// Whether the stream would take work now, to be run or captured.
+CUresult capture_check_submission(const Stream *stream);
+
 // Calls that may wait for the device are forbidden during a capture, unless its mode or the calling
 // thread's allows them.
 CUstreamCaptureMode *capture_thread_mode(void);
@@ -50,3 +53,6 @@ CUresult capture_check_context_wait(const Context *context);
 
 // A graph cannot lose nodes while a capture adds to it.
 CUresult capture_check_graph(const Graph *graph);
+
+// A graph may still go with the one that it is part of. Any capture into it is invalid then.
+void capture_forget_graph(const Graph *graph);

@@ -37,7 +37,7 @@ CUresult device_initialize(void)
         return CUDA_SUCCESS;
     if (!layout())
         return CUDA_ERROR_OUT_OF_MEMORY;
-    if (!reserve_start(settings()->jobs))
+    if (!reserve_start(settings()->jobs) || !queue_open())
         return no_memory_to("start");
     process_start();
     is_initialized = true;
@@ -85,10 +85,11 @@ CUresult context_check_not_in_callback(void)
 CUresult context_destroy(Context *context)
 {
     TRY(context_check_not_in_callback());
+    queue_await_idle();
     context_synchronize(context);
+    modules_leave(context);
     events_destroy(context);
     streams_destroy(context);
-    modules_leave(context);
     arrays_destroy(context);
     buffers_free(context);
     context->is_active = false;
@@ -151,8 +152,10 @@ CUresult context_require(void)
     if (!context->is_primary && !context->is_active)
         return mistake(CUDA_ERROR_CONTEXT_IS_DESTROYED, "destroy a context after its last use",
                        "%s is called in a context that has been destroyed", caller()->name);
-    if (context->is_primary && !context->is_active && caller()->runtime)
-        context->references = GREATER(context->references, 1);
+    if (context->is_primary && caller()->runtime && !context->is_retained_by_runtime) {
+        context->is_retained_by_runtime = true;
+        context->references++;
+    }
     context->is_active = true;
     return context->sticky_error;
 }

@@ -12,7 +12,8 @@ typedef struct Context {
     int device;
     unsigned flags;
     bool is_primary, is_active;
-    unsigned references; // to a primary context
+    unsigned references;         // to a primary context
+    bool is_retained_by_runtime; // which takes one of them, and never gives it back
     CUresult sticky_error;
     bool has_lost_work; // for lack of memory; launches are skipped until a wait has returned that
     size_t limits[CU_LIMIT_MAX];

@@ -2,6 +2,7 @@
 #include "device/graph.h"
 
 #include "base/reserve.h"
+#include "device/capture.h"
 
 Action action_of_work(Work work)
 {
@@ -107,6 +108,7 @@ static void free_node(Node *node)
 
 void graph_free(Graph *graph)
 {
+    capture_forget_graph(graph);
     FOR_EACH_ITEM(node, &graph->nodes)
         free_node(*node);
     handle_close(graph->handle);
@@ -180,17 +182,6 @@ Node *graph_find_copy(const Graph *graph, Handle original)
     return NULL;
 }
 
-CUresult node_replace_action(Node *node, Action action)
-{
-    if (action.type != node->action.type) {
-        action_release(&action);
-        return mistake(CUDA_ERROR_INVALID_VALUE, "use the call that matches the node's type",
-                       "%s is given a node of another type", caller()->name);
-    }
-    set_action(node, action);
-    return CUDA_SUCCESS;
-}
-
 static CUgraphExecUpdateResult compare_nodes(const Node *old, const Node *new)
 {
     if (old->action.type != new->action.type)
@@ -203,19 +194,54 @@ static CUgraphExecUpdateResult compare_nodes(const Node *old, const Node *new)
     return CU_GRAPH_EXEC_UPDATE_SUCCESS;
 }
 
-CUgraphExecUpdateResult graph_update(Graph *executable, const Graph *graph, Handle *culprit)
+// An executable graph keeps its shape at every depth, and so stays without cycles.
+static CUgraphExecUpdateResult compare_graphs(const Graph *old, const Graph *new, Handle *culprit)
 {
-    *culprit = 0;
-    if (executable->nodes.count != graph->nodes.count)
+    if (old->nodes.count != new->nodes.count)
         return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
-    for (size_t at = 0; at < graph->nodes.count; at++) {
-        CUgraphExecUpdateResult result =
-            compare_nodes(executable->nodes.items[at], graph->nodes.items[at]);
+    for (size_t at = 0; at < new->nodes.count; at++) {
+        const Node *before = old->nodes.items[at], *after = new->nodes.items[at];
+        CUgraphExecUpdateResult result = compare_nodes(before, after);
+        if (result == CU_GRAPH_EXEC_UPDATE_SUCCESS && after->action.child)
+            result = compare_graphs(before->action.child, after->action.child, culprit);
         if (result != CU_GRAPH_EXEC_UPDATE_SUCCESS) {
-            *culprit = graph->nodes.items[at]->handle;
+            *culprit = after->handle;
             return result;
         }
     }
+    return CU_GRAPH_EXEC_UPDATE_SUCCESS;
+}
+
+static CUresult check_replacement(const Node *node, const Action *action)
+{
+    if (action->type != node->action.type)
+        return mistake(CUDA_ERROR_INVALID_VALUE, "use the call that matches the node's type",
+                       "%s is given a node of another type", caller()->name);
+    Handle culprit;
+    if (action->child && handle_object(HANDLE_EXECUTABLE, node->graph->handle) &&
+        compare_graphs(node->action.child, action->child, &culprit) != CU_GRAPH_EXEC_UPDATE_SUCCESS)
+        return mistake(CUDA_ERROR_INVALID_VALUE,
+                       "add the same nodes and edges in the same order, or instantiate again",
+                       "%s is given a graph of another shape", caller()->name);
+    return CUDA_SUCCESS;
+}
+
+CUresult node_replace_action(Node *node, Action action)
+{
+    CUresult error = check_replacement(node, &action);
+    if (error == CUDA_SUCCESS)
+        set_action(node, action);
+    else
+        action_release(&action);
+    return error;
+}
+
+CUgraphExecUpdateResult graph_update(Graph *executable, const Graph *graph, Handle *culprit)
+{
+    *culprit = 0;
+    CUgraphExecUpdateResult result = compare_graphs(executable, graph, culprit);
+    if (result != CU_GRAPH_EXEC_UPDATE_SUCCESS)
+        return result;
     for (size_t at = 0; at < graph->nodes.count; at++)
         set_action(executable->nodes.items[at], duplicate(&graph->nodes.items[at]->action));
     References old = executable->references;

@@ -108,7 +108,10 @@ static CUresult unpack_extra(uint8_t *bytes, const PtxFunction *function, void *
 static CUresult pack_arguments(uint8_t *bytes, const PtxFunction *function,
                                const LaunchRequest *request)
 {
-    if (function->parameter_count && request->extra && !request->arguments)
+    if (function->parameter_count && request->extra && request->arguments)
+        return mistake(CUDA_ERROR_INVALID_VALUE, "pass a null pointer for one of the two",
+                       "`%s` gets its arguments both as an array and in `extra`", function->name);
+    if (function->parameter_count && request->extra)
         return unpack_extra(bytes, function, request->extra);
     for (uint32_t at = 0; at < function->parameter_count; at++) {
         const void *value = request->arguments ? request->arguments[at] : NULL;

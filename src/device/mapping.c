@@ -130,7 +130,7 @@ static void define_aliases(Handle physical)
 
 CUresult mapping_map(uint64_t address, size_t size, size_t offset, Handle handle)
 {
-    queue_finish();
+    queue_await_idle();
     Physical *physical;
     Allocation *range;
     TRY(handle_resolve(HANDLE_PHYSICAL_MEMORY, handle, (void **)&physical));
@@ -162,7 +162,7 @@ CUresult mapping_check(uint64_t address, size_t size)
 
 CUresult mapping_unmap(uint64_t address, size_t size)
 {
-    queue_finish();
+    queue_await_idle();
     TRY(mapping_check(address, size));
     FOR_EACH_ITEM(mapping, &mappings)
         if (address - mapping->address - 1 < mapping->size - 1 ||

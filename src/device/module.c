@@ -211,7 +211,7 @@ CUresult module_unload(Module *module)
         return mistake(CUDA_ERROR_NOT_PERMITTED, "unload only the modules that you loaded",
                        "%s is given a module that belongs to the runtime", caller()->name);
     Handle handle = module->handle;
-    queue_finish();
+    queue_await_idle();
     if (handle_object(HANDLE_MODULE, handle))
         free_module(module);
     return CUDA_SUCCESS;
@@ -229,7 +229,6 @@ static void leave(void *object, void *context)
 
 void modules_leave(Context *context)
 {
-    queue_finish();
     handle_visit(HANDLE_MODULE, leave, context);
 }
 

@@ -48,7 +48,7 @@ CUresult module_load_file(Handle *handle, const char *path, Context *owner);
 Module *module_new_built_in(const void *image);
 CUresult module_unload(Module *module);
 
-// Drops what a context that is being destroyed holds of each module.
+// Drops what a context that is being destroyed holds of each module. The queue has to be idle.
 void modules_leave(Context *context);
 
 // Makes it ready for the current device.

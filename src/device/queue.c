@@ -23,16 +23,18 @@ enum {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER, has_progress = PTHREAD_COND_INITIALIZER;
 static _Thread_local bool holds_lock, in_callback;
+static _Thread_local int cancel_state;
 
 static Task *first, *last, *running;
 static uint64_t submitted, finished;  // serial numbers
 static uint64_t wake_at = UINT64_MAX; // the first that a thread waits for
 static bool has_executor;
-static unsigned blocked_threads;
+static unsigned blocked_threads, awaiting_idle;
 static time_t stuck_since; // when the running launch was first found waiting, or 0
 
 void device_lock(void)
 {
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&lock);
     holds_lock = true;
 }
@@ -41,6 +43,7 @@ void device_unlock(void)
 {
     holds_lock = false;
     pthread_mutex_unlock(&lock);
+    pthread_setcancelstate(cancel_state, NULL);
 }
 
 bool device_lock_is_mine(void)
@@ -184,7 +187,7 @@ static void *execute(void *unused)
 }
 
 // The program's signals go to its own threads; only faults have to be taken where they happen.
-static bool start_executor(void)
+bool queue_open(void)
 {
     if (has_executor || !has_room_twice_over(EXECUTOR_STACK_SIZE))
         return has_executor;
@@ -218,17 +221,16 @@ void queue_append(Task *task)
     last = task;
 }
 
-// If there is no memory for an executor, this thread also runs what others submit meanwhile.
 void queue_start(void)
 {
     uint64_t own = submitted;
     while (first && !running) {
         bool may_block = first->work.kind == WORK_LAUNCH || first->work.kind == WORK_CALLBACK;
-        if ((may_block || first->stamp.serial > own) && start_executor())
+        if (may_block || first->stamp.serial > own)
             break;
         run_first();
     }
-    if (first && start_executor())
+    if (first)
         pthread_cond_signal(&has_work);
 }
 
@@ -323,6 +325,24 @@ void queue_finish(void)
     await(submitted);
 }
 
+void queue_await_idle(void)
+{
+    if (queue_is_idle())
+        return;
+    awaiting_idle++;
+    while (!queue_is_idle())
+        queue_finish();
+    awaiting_idle--;
+    pthread_cond_broadcast(&has_progress);
+}
+
+// Work that waits for the host may be waiting for this very thread.
+void queue_give_way(void)
+{
+    while (awaiting_idle && !may_wait_for_host())
+        await_progress(UINT64_MAX);
+}
+
 void queue_collect(void)
 {
     if (!running)
@@ -343,5 +363,5 @@ void queue_after_fork(void)
 {
     first = running = NULL;
     finished = submitted;
-    has_executor = false;
+    awaiting_idle = 0;
 }

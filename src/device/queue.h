@@ -5,7 +5,7 @@
 #include "check/stream_race.h"
 #include "device/work.h"
 
-void device_lock(void);
+void device_lock(void); // the thread cannot be cancelled while it has the lock
 void device_unlock(void);
 bool device_lock_is_mine(void);
 
@@ -20,6 +20,9 @@ typedef struct Task {
     Footprint *footprint; // from its start on, if it needs one
     struct Task *next;
 } Task;
+
+// Starts the executor, if it is not there. False if there is no memory for it.
+bool queue_open(void);
 
 // Takes over a task that has just got its stamp. It runs after queue_start or a wait.
 void queue_append(Task *task);
@@ -43,8 +46,14 @@ bool queue_query(const WorkClock *clock);
 // False if it did.
 bool queue_drain(void);
 
-// Waits for all work without ordering anything.
+// Waits for the work that has been submitted so far, without ordering anything.
 void queue_finish(void);
+
+// Also waits for what other threads submit meanwhile: nothing runs until the lock is let go again.
+void queue_await_idle(void);
+
+// Before a call that may submit work: lets a thread that waits for an idle queue go first.
+void queue_give_way(void);
 
 // Releases the contents of freed allocations, now or after the running task.
 void queue_collect(void);

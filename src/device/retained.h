@@ -6,7 +6,8 @@
 
 typedef struct {
     uint64_t references;
-    Handle handle; // of a user object
+    uint64_t held_by_program; // of those, the ones that no graph holds
+    Handle handle;            // of a user object
     Callback destructor;
     uint64_t memory, condition; // addresses, or 0
     bool has_default;           // each launch gives the condition this value first:

@@ -3,7 +3,9 @@
 
 #include <pthread.h>
 
+#include "base/settings.h"
 #include "device/capture.h"
+#include "report/channel.h"
 
 // Set once there can be work that is unordered with the legacy stream's.
 static bool legacy_may_overlap;
@@ -153,6 +155,23 @@ static bool may_be_setup(const Work *work)
     return dim3_volume(work->launch.grid) <= MOST_THREADS / dim3_volume(work->launch.block);
 }
 
+// Recording what a launch touches takes time, which a program with one stream is spared.
+static void note_overlap(const Task *task)
+{
+    static Stamp unrecorded;
+    WorkKind kind = task->work.kind;
+    if (unrecorded.serial && kind != WORK_MARK && kind != WORK_CALLBACK &&
+        !work_clock_covers(&task->clock, unrecorded)) {
+        report_notice(
+            "races between streams are not looked for in launches that the default stream "
+            "got before the first non-blocking stream or second context was made; make "
+            "those at the start, or synchronize first");
+        unrecorded.serial = 0;
+    }
+    if (kind == WORK_LAUNCH && !task->may_overlap && settings()->check_races)
+        unrecorded = task->stamp;
+}
+
 static Task *new_task(WorkClock *clock, Context *context, StreamKind kind, Work work)
 {
     Task *task = NEW(Task);
@@ -162,6 +181,7 @@ static Task *new_task(WorkClock *clock, Context *context, StreamKind kind, Work 
     task->may_overlap = kind != STREAM_LEGACY || legacy_may_overlap || may_be_setup(&work);
     task->stamp = order_stamp(clock);
     work_clock_assign(&task->clock, clock);
+    note_overlap(task);
     return task;
 }
 
@@ -206,10 +226,15 @@ CUresult stream_submit_and_wait(Stream *stream, Work work)
     return context_take_error(context);
 }
 
-// The legacy stream waits for the blocking ones even if it has no work of its own.
-static const WorkClock *work_of(Stream *stream)
+// The legacy stream waits for the blocking ones even if it has no work of its own. Its clock stays
+// as it is: only work in it orders them with each other. The result lasts until the next call.
+static const WorkClock *work_of(const Stream *stream)
 {
-    return stream->kind == STREAM_LEGACY ? stream_begin(stream) : &stream->clock;
+    static WorkClock all;
+    work_clock_assign(&all, &stream->clock);
+    if (stream->kind == STREAM_LEGACY)
+        work_clock_join(&all, &stream->context->blocking_work);
+    return &all;
 }
 
 CUresult stream_synchronize(Stream *stream)

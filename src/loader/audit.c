@@ -121,7 +121,7 @@ void *load_library(void)
     void *library = dlmopen(LM_ID_BASE, driver_path, RTLD_NOW);
     library_entrance = library ? dlsym(library, "warpsan_enter") : NULL;
     if (!library_entrance) {
-        // The installation is broken, and the function that was called has been overwritten.
+        // There is no way back: the function that was called has been overwritten.
         dprintf(STDERR_FILENO, "warpsan: cannot load its own library: %s\n", dlerror());
         _exit(125);
     }

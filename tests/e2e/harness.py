@@ -79,6 +79,12 @@ def compile_cuda(source: Path, *flags: str | Path, lineinfo: bool = True) -> Pat
     return program
 
 
+def compile_with_driver(source: Path) -> Path:
+    """As compile_cuda, for a program that also calls the driver by name."""
+    folder = next((BUILD / "lib" / "warpsan").glob("*/libcuda.so")).parent
+    return compile_cuda(source, f"-L{folder}", "-lcuda")
+
+
 def compile_text(name: str, text: str, *flags: str | Path, lineinfo: bool = True) -> Path:
     """As compile_cuda, for a source file of that name and content."""
     source = CACHE / "sources" / hashlib.sha256(text.encode()).hexdigest()[:20] / name

@@ -2,7 +2,7 @@
 
 import sys
 
-from harness import BUILD, ROOT, compile_cuda
+from harness import ROOT, compile_with_driver
 
 HARDWARE = ROOT / "tests" / "hardware"
 
@@ -30,9 +30,7 @@ DIFFERENCES = {
 
 
 def test_calls_answer_as_on_the_gpu(warpsan):
-    driver = next((BUILD / "lib" / "warpsan").glob("*/libcuda.so")).parent
-    program = compile_cuda(HARDWARE / "api.cu", f"-L{driver}", "-lcuda")
-    answers = warpsan(program).stdout.splitlines()
+    answers = warpsan(compile_with_driver(HARDWARE / "api.cu")).stdout.splitlines()
     recorded = (HARDWARE / "results" / "api.txt").read_text().splitlines()
     different = [
         (right.split("\t")[-1], f"{answer!r} is not {right!r}")
