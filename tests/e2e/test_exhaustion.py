@@ -36,6 +36,16 @@ def test_under_a_limit(warpsan, task, limit, margin):
         assert (run.report["launches"]["unchecked"] > 0) == (outcome == NO_MEMORY)
 
 
+@pytest.mark.parametrize(("margin", "starts"), [(1, False), (26, False), (40, True), (70, True)])
+@pytest.mark.parametrize("limit", ["data", "addresses"])
+def test_limit_before_the_first_call(warpsan, limit, margin, starts):
+    """The usual reserve for these jobs is 168 MiB."""
+    run = warpsan("--jobs=32", compile_cuda(EXHAUSTION), "start", limit, margin)
+    assert_only_the_first_finding(run)
+    assert run.stdout.split() == ["cudaSuccess" if starts else NO_MEMORY, "done"], run.stderr
+    assert ("no memory left for warpsan to start" in run.words) != starts
+
+
 def test_each_allocation_refused_in_turn(warpsan):
     run = warpsan("--jobs=2", compile_cuda(EXHAUSTION), "refuse")
     assert_only_the_first_finding(run)

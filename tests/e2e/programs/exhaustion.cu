@@ -1,5 +1,6 @@
 // Runs warpsan out of memory, and then goes on.
 //   exhaustion TASK data|addresses MEBIBYTES   the task, with so much more than is in use before it
+//   exhaustion start data|addresses MEBIBYTES  the same for the first CUDA call
 //   exhaustion refuse                          a mixed task, with each allocation refused in turn
 #include <cuda_runtime.h>
 #include <link.h>
@@ -78,6 +79,11 @@ __global__ void sprinkle(char *bytes, size_t size) {
 __global__ void release_each(int *cells) {
   __threadfence();
   atomicExch(&cells[blockIdx.x * blockDim.x + threadIdx.x], 1);
+}
+
+__global__ void wait_for(volatile int *flag) {
+  while (!*flag)
+    continue;
 }
 
 __global__ void hoard(int blocks) {
@@ -243,18 +249,32 @@ size_t bytes_in_use(const char *field) {
   return strtoull(strstr(status, field) + strlen(field), nullptr, 10) << 10;
 }
 
-void run_capped(const std::string &task, bool caps_data, size_t margin) {
-  prepare(task);
+template <typename Work> void under_cap(bool caps_data, size_t margin, Work work) {
   auto resource = caps_data ? RLIMIT_DATA : RLIMIT_AS;
   rlimit before, cap;
   getrlimit(resource, &before);
   cap = {bytes_in_use(caps_data ? "VmData:" : "VmSize:") + margin, before.rlim_max};
   REQUIRE(setrlimit(resource, &cap) == 0);
+  work();
+  REQUIRE(setrlimit(resource, &before) == 0);
+}
+
+void run_and_recover(const std::string &task) {
   puts(cudaGetErrorName(run(task)));
   REQUIRE(cudaFree(large) == cudaSuccess);
   cudaGetLastError();
   puts(cudaGetErrorName(small_task()));
-  REQUIRE(setrlimit(resource, &before) == 0);
+}
+
+// The launch has to return before its kernel ends, however little memory there is for threads.
+cudaError_t start() {
+  static volatile int flag;
+  TRY(cudaMalloc(&cells, 256));
+  TRY(cudaHostRegister((void *)&flag, sizeof flag, 0));
+  wait_for<<<1, 1>>>(&flag);
+  flag = 1;
+  TRY(finish());
+  return small_task();
 }
 
 int find_library(dl_phdr_info *object, size_t, void *) {
@@ -286,14 +306,20 @@ void refuse_each() {
 int main(int count, char **words) {
   static char buffer[BUFSIZ];
   setvbuf(stdout, buffer, _IOLBF, sizeof buffer);
+  std::string task = words[1];
+  bool caps_data = count > 2 && strcmp(words[2], "data") == 0;
+  size_t margin = count > 3 ? size_t(atoi(words[3])) << 20 : 0;
+  if (task == "start")
+    under_cap(caps_data, margin, [] { puts(cudaGetErrorName(start())); });
   REQUIRE(cudaMalloc(&cells, 256) == cudaSuccess);
   cudaFree(cells + 1); // a finding, which has to be kept
   cudaGetLastError();
-  if (count == 2) {
+  if (task == "refuse") {
     refuse_each();
-  } else {
+  } else if (task != "start") {
     REQUIRE(small_task() == cudaSuccess);
-    run_capped(words[1], strcmp(words[2], "data") == 0, size_t(atoi(words[3])) << 20);
+    prepare(task);
+    under_cap(caps_data, margin, [&] { run_and_recover(task); });
   }
   cudaGetLastError();
   REQUIRE(small_task() == cudaSuccess);
