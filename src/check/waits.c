@@ -44,14 +44,29 @@ void waits_add(Waits *waits, Wait wait)
         waits->waits[waits->count++] = wait;
 }
 
+static const char *tell_count(Finding *finding, int64_t missing, const char *unit)
+{
+    uint64_t count = missing < 0 ? -(uint64_t)missing : (uint64_t)missing;
+    return finding_text(finding, "%s %" PRIu64 " %s%s%s", missing < 0 ? "has had" : "lacks", count,
+                        unit, plural(count), missing < 0 ? " too many" : "");
+}
+
+// What keeps an mbarrier's phase from completing.
+static const char *tell_counts(Finding *finding, const Spin *spin)
+{
+    const char *arrivals = tell_count(finding, (int64_t)spin->value, "arrival"),
+               *bytes = tell_count(finding, spin->missing_bytes, "byte");
+    if (!spin->value || !spin->missing_bytes)
+        return spin->missing_bytes ? bytes : arrivals;
+    return finding_text(finding, "%s and %s", arrivals, bytes);
+}
+
 static const char *tell_spin(Finding *finding, const Spin *spin)
 {
     const char *object = object_describe(finding, &spin->object);
     if (spin->is_mbarrier)
-        return finding_text(finding,
-                            "for the mbarrier at byte %" PRIu64 " of %s, which lacks %" PRIu64
-                            " arrivals and %" PRId64 " bytes",
-                            spin->offset, object, spin->value, spin->missing_bytes);
+        return finding_text(finding, "for the mbarrier at byte %" PRIu64 " of %s, which %s",
+                            spin->offset, object, tell_counts(finding, spin));
     return finding_text(finding, "for byte %" PRIu64 " of %s to change, but it stays %" PRIu64,
                         spin->offset, object, spin->value);
 }

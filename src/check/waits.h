@@ -11,7 +11,7 @@ typedef struct {
     Place place;
     Object object;
     uint64_t offset, value;
-    bool is_mbarrier; // then the value is the number of arrivals that it lacks
+    bool is_mbarrier; // then the value is the number of arrivals that it lacks, with a sign
     int64_t missing_bytes;
 } Spin;
 

@@ -70,9 +70,8 @@ static const Op *split_unless(Registers *registers, const Op *op)
 
 ALWAYS_INLINE const Op *go_to(Worker *worker, const Op *op, const Op *target)
 {
-    enum { BRIEF_LOOP = 48 };
     if (target <= op && UNLIKELY(--worker->budget <= worker->yield_at)) {
-        worker->spun_briefly |= worker->yield_at && op - target <= BRIEF_LOOP &&
+        worker->spun_briefly |= worker->yield_at && op - target <= BRIEF_OPS &&
                                 target <= worker->vain_poll && worker->vain_poll < op;
         worker->stop = NULL;
     }
@@ -270,6 +269,12 @@ static const Op *call_through_pointer(Registers *registers, const Op *op)
     return op;
 }
 
+// A debug build polls in a function of its own, whose call then stands for the poll.
+static bool is_brief_poll(const Code *code, const Op *poll)
+{
+    return code->op_count <= BRIEF_OPS && code->ops <= poll && poll < code->ops + code->op_count;
+}
+
 static const Op *return_to_caller(Registers *registers, const Op *op)
 {
     Worker *worker = worker_of(registers);
@@ -280,6 +285,8 @@ static const Op *return_to_caller(Registers *registers, const Op *op)
         local_copy_variable(worker, frame->caller, results->elements[at].variable, frame,
                             function->results[at], registers->active);
     warp_park(worker->warp, (Strand){frame->call + 1, frame->caller, registers->active});
+    if (worker->yield_at && is_brief_poll(frame->code, worker->vain_poll))
+        worker->vain_poll = frame->call;
     frame_leave(worker, frame, registers->active);
     strand_vanish(worker);
     return op;

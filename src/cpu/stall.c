@@ -1,13 +1,13 @@
-// A cluster is stuck for certain if its state repeats while no global memory changes: its strands,
-// the registers that steer their loops, and its shared and local memory. Brent's method finds the
-// repeat. Polling loops that never repeat, since they count, read the clock or change global
-// memory, get a time limit.
+// A cluster is stuck for certain if its fingerprints repeat while no global memory changes. Brent's
+// method finds the repeat. Polling loops that never repeat, since they count, read the clock or
+// change global memory, get a time limit.
 #include "cpu/stall.h"
 
 #include <time.h>
 
 #include "check/waits.h"
 #include "cpu/cluster.h"
+#include "cpu/fingerprint.h"
 #include "cpu/warp.h"
 #include "report/channel.h"
 
@@ -53,98 +53,6 @@ Spin *stall_note_poll(Worker *worker, const Op *op, uint64_t seen)
     return &warp->spin;
 }
 
-// The instructions' blocks, [first, last], of the outermost loop around `op`; just its own if none.
-static void find_loop(const Code *code, const Op *op, uint32_t *first, uint32_t *last)
-{
-    const PtxFlow *flow = code->flow;
-    uint32_t own = flow->block_of[info_of(op)->instruction];
-    *first = *last = own;
-    for (uint32_t number = own; number < flow->block_count; number++) {
-        for (uint32_t way = 0; way < flow->blocks[number].successor_count; way++) {
-            if (flow->blocks[number].successors[way] <= own) {
-                *first = LESSER(*first, flow->blocks[number].successors[way]);
-                *last = number;
-            }
-        }
-    }
-}
-
-typedef LIST(Operand) Operands;
-
-// Notes, by slot, the registers that `op` assigns.
-static void note_assigned(const Code *code, const Op *op, const PtxOperand **holders)
-{
-    const PtxOperand *leaves[PTX_MOST_LEAVES];
-    uint32_t count = ptx_leaves(&code->function->instructions[info_of(op)->instruction], leaves);
-    for (uint32_t at = 0; at < count; at++)
-        if (leaves[at]->kind == PTX_OPERAND_REGISTER && leaves[at]->is_written &&
-            code->slot_of[leaves[at]->index] % BANK_COUNT == BANK_FRAME)
-            holders[code->slot_of[leaves[at]->index]] = leaves[at];
-}
-
-// The slots that the loop around `op` assigns, and that hold a steering register there. Registers
-// share slots, so it is the last assignment before `op` that counts.
-static const Operands *loop_state(Worker *worker, const Code *code, const Op *op)
-{
-    Operands *state = map_get(&worker->loop_states, (uintptr_t)op);
-    if (state)
-        return state;
-    state = NEW(Operands);
-    map_put(&worker->loop_states, (uintptr_t)op, state);
-    uint32_t first, last;
-    find_loop(code, op, &first, &last);
-    const PtxOperand **holders =
-        (const PtxOperand **)try_allocate(code->register_bytes * sizeof(void *));
-    if (!holders)
-        return state;
-    for (uint32_t step = 0; step < code->op_count; step++) {
-        const Op *other = &code->ops[(op - code->ops + step) % code->op_count];
-        uint32_t number = code->flow->block_of[info_of(other)->instruction];
-        if (number >= first && number <= last)
-            note_assigned(code, other, holders);
-    }
-    for (Slot slot = 0; slot < code->register_bytes; slot++)
-        if (holders[slot] && code->steers[holders[slot]->index])
-            LIST_ADD(
-                state,
-                (Operand){slot, ptx_width(code->function->registers[holders[slot]->index].type)});
-    free(holders);
-    return state;
-}
-
-static uint64_t hash_strand(Worker *worker, const Strand *strand, bool of_memory)
-{
-    uint64_t hash = strand->lanes;
-    const Op *op = strand->op;
-    for (const Frame *frame = strand->frame; frame; op = frame->call, frame = frame->caller) {
-        hash = scramble(hash + (uintptr_t)op);
-        if (of_memory) {
-            hash = hash_bytes(frame->local, align_up(frame->local_size, 4) * WARP_SIZE, hash);
-            continue;
-        }
-        Registers registers = {.banks[BANK_FRAME] = (char *)frame->registers};
-        FOR_EACH_ITEM(operand, loop_state(worker, frame->code, op))
-            FOR_EACH_LANE(lane, strand->lanes)
-                hash = scramble(hash + operand_get(&registers, operand, lane));
-    }
-    return hash;
-}
-
-static uint64_t hash_cluster(Worker *worker, Cluster *cluster, bool of_memory)
-{
-    uint64_t hash = worker->clock_readings;
-    FOR_EACH_BLOCK(block, cluster, worker->grid) {
-        if (of_memory && block->shared)
-            hash = hash_bytes(block->shared, worker->grid->shared_size, hash);
-        FOR_EACH_LANE(index, block->live_warps) {
-            hash = scramble(hash);
-            FOR_EACH_STRAND(strand, &block->warps[index]) // in any order
-                hash += hash_strand(worker, strand, of_memory);
-        }
-    }
-    return hash;
-}
-
 static void restart(Vigil *vigil)
 {
     vigil->turns = vigil->window = 0;
@@ -162,18 +70,18 @@ static void forget_spins(const Grid *grid, Cluster *cluster)
 static void look_for_repeat(Worker *worker, Cluster *cluster)
 {
     Vigil *vigil = &cluster->vigil;
-    uint64_t registers = hash_cluster(worker, cluster, false);
+    uint64_t registers = fingerprint_of_registers(worker, cluster);
     if (++vigil->turns >= 2 * vigil->window) {
         vigil->is_repeating = vigil->has_matched || (vigil->is_repeating && vigil->window < 2);
         vigil->has_matched = false;
         vigil->window = vigil->turns;
         vigil->registers = registers;
-        vigil->memory = vigil->window > FAIR_TURNS ? hash_cluster(worker, cluster, true) : 0;
+        vigil->memory = vigil->window > FAIR_TURNS ? fingerprint_of_memory(worker, cluster) : 0;
     } else if (registers == vigil->registers) {
         vigil->has_matched = vigil->is_repeating = true;
         vigil->is_stuck = !vigil->is_busy && vigil->turns >= vigil->window + FAIR_TURNS &&
                           vigil->turns % TURNS_OF_SPIN >= FAIR_TURNS &&
-                          vigil->memory == hash_cluster(worker, cluster, true);
+                          vigil->memory == fingerprint_of_memory(worker, cluster);
     }
     if (vigil->turns % TURNS_OF_SPIN == 1)
         forget_spins(worker->grid, cluster);
@@ -183,7 +91,7 @@ static void look_for_repeat(Worker *worker, Cluster *cluster)
 static bool is_busy_wait(Worker *worker, Cluster *cluster)
 {
     Vigil *vigil = &cluster->vigil;
-    uint64_t registers = worker->spun_busily ? hash_cluster(worker, cluster, false) : 0;
+    uint64_t registers = worker->spun_busily ? fingerprint_of_registers(worker, cluster) : 0;
     if (!registers || registers != vigil->busy_registers) {
         *vigil = (Vigil){.busy_registers = registers};
         return false;
@@ -286,11 +194,7 @@ void stall_leave(Worker *worker)
     stall->workers--;
     stall->epoch++;
     pthread_mutex_unlock(&stall->lock);
-    FOR_EACH_ENTRY(entry, &worker->loop_states) {
-        LIST_FREE((Operands *)entry->value);
-        free(entry->value);
-    }
-    map_release(&worker->loop_states);
+    fingerprint_release(worker);
 }
 
 void stall_list_waiters(Waits *waits, Block *block)

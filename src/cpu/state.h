@@ -209,7 +209,7 @@ typedef struct Worker {
     const Op *vain_poll; // the latest
     uint64_t polls_replaced;
     bool is_stuck;
-    Map loop_states;
+    Map loop_states; // see fingerprint.c
 } Worker;
 
 ALWAYS_INLINE Worker *worker_of(Registers *registers)

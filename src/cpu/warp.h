@@ -43,6 +43,9 @@ static inline void strand_vanish(Worker *worker)
     worker->stop = NULL;
 }
 
+// A loop or function with a poll and no more ops than this does little but wait.
+enum { BRIEF_OPS = 48 };
+
 // The running lanes have polled in vain, so they yield at their next backward branch. That may be
 // far off: a debug build polls in a function of its own, and one lane may poll for a whole warp.
 static inline void strand_spins(Worker *worker, const Op *poll)

@@ -29,7 +29,10 @@ def test_wait_is_noticed(warpsan, program, kernel):
     assert int(re.search(r"ran (\d+) thread-instructions", run.stderr)[1]) < 30_000_000
 
 
-@pytest.mark.parametrize("kernel", ["scans_in_lockstep", "tile_of_two_warps"])
+@pytest.mark.parametrize(
+    "kernel",
+    ["scans_in_lockstep", "tile_of_two_warps", "counts_through_shared", "counts_through_global"],
+)
 def test_no_false_alarm(warpsan, program, kernel):
     warpsan(program, kernel).assert_clean()
 
@@ -39,6 +42,7 @@ def test_no_false_alarm(warpsan, program, kernel):
     [
         ("waits_for_nobody", "deadlock", "`turn` to change, but it stays 0"),
         ("reads_clock_while_waiting", "deadlock", "the launch can never end"),
+        ("counts_tries_of_lock", "deadlock", "`turn` to change, but it stays 1"),
         ("calls_barrier_in_branch", "barrier-divergence", "wait at different barriers"),
     ],
 )
@@ -47,6 +51,11 @@ def test_fault(warpsan, program, kernel, kind, says):
     assert (run.status, run.kinds) == (FOUND, [kind]), run.stderr
     assert lines_ending_in(SOURCE, kernel) <= lines_named(run.findings[0], SOURCE.name), run.stderr
     assert says in run.words
+
+
+def test_surplus_of_an_mbarrier_is_told(warpsan, program):
+    run = warpsan(program, "arrives_too_often")
+    assert "has had 1 arrival too many and lacks 32 bytes" in run.words
 
 
 def test_grid_barrier_asks_for_its_launch(warpsan, program):

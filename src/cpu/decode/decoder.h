@@ -27,7 +27,7 @@ typedef struct {
     unsigned scratch_used[PTX_WIDTH_COUNT];
     bool is_too_complex; // the instruction at hand needs more scratch slots than there are
     unsigned deferrals_left;
-    Map deferred; // by the index of a use: its list of loads
+    Map deferred; // by the instruction of a use: its list of loads
 } Decoder;
 
 // Gives `op` its handler, or returns NULL if the form is not supported. The op's detail and
@@ -70,6 +70,9 @@ AccessSite *decode_site(Decoder *decoder, Op *op, unsigned nth, PtxSpace space, 
 void survey_steering(Arena *arena, Code *code);
 void survey_program(Program *program);
 void survey_phases(Program *program);
+
+// By register: whether those blocks compute from it what they store, or where. To be freed.
+bool *survey_stored(const Code *code, uint32_t first_block, uint32_t last_block);
 
 // Whether it is a strong read that can steer its thread.
 bool is_poll(const Code *code, const PtxInstruction *instruction);

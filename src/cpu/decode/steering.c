@@ -1,4 +1,5 @@
-// Finds the registers that can decide where a thread goes, and so the reads that it may wait on.
+// Finds the registers that can decide where a thread goes, at once or by way of memory, and so the
+// reads that it may wait on.
 #include "cpu/decode/decoder.h"
 
 // Whether the access names that space, or goes through the address of a variable in it.
@@ -20,26 +21,32 @@ static bool may_pass_value_on(const Code *code, const PtxInstruction *store)
            (store->spaces[0] == PTX_SPACE_GENERIC && !code->function->is_kernel);
 }
 
-// Returns whether it marked any register for the first time.
-static bool mark_inputs(Code *code, const PtxInstruction *instruction)
+// Marks what the instruction reads, if that `matters` or a result is marked. Returns whether any
+// mark is new.
+static bool mark_inputs(bool *marks, const PtxOperand *const *leaves, uint32_t count, bool matters)
+{
+    for (uint32_t at = 0; at < count; at++)
+        matters |= leaves[at]->kind == PTX_OPERAND_REGISTER && leaves[at]->is_written &&
+                   marks[leaves[at]->index];
+    bool is_news = false;
+    for (uint32_t at = 0; matters && at < count; at++) {
+        if (leaves[at]->kind == PTX_OPERAND_REGISTER && leaves[at]->is_read &&
+            !marks[leaves[at]->index])
+            is_news = marks[leaves[at]->index] = true;
+    }
+    return is_news;
+}
+
+static bool mark_steering(Code *code, const PtxInstruction *instruction)
 {
     const PtxOperand *leaves[PTX_MOST_LEAVES];
-    bool *steers = code->steers, is_store = instruction->opcode == PTX_ST;
+    bool is_store = instruction->opcode == PTX_ST;
     uint32_t count = is_store ? ptx_operand_leaves(&instruction->operands[1], leaves)
                               : ptx_leaves(instruction, leaves);
     bool matters = instruction->opcode == PTX_SETP ||
                    ptx_row(instruction->opcode)->family == PTX_BRANCHES ||
                    (is_store && may_pass_value_on(code, instruction));
-    for (uint32_t at = 0; at < count; at++)
-        matters |= leaves[at]->kind == PTX_OPERAND_REGISTER && leaves[at]->is_written &&
-                   steers[leaves[at]->index];
-    bool is_news = false;
-    for (uint32_t at = 0; matters && at < count; at++) {
-        if (leaves[at]->kind == PTX_OPERAND_REGISTER && leaves[at]->is_read &&
-            !steers[leaves[at]->index])
-            is_news = steers[leaves[at]->index] = true;
-    }
-    return is_news;
+    return mark_inputs(code->steers, leaves, count, matters);
 }
 
 void survey_steering(Arena *arena, Code *code)
@@ -51,8 +58,26 @@ void survey_steering(Arena *arena, Code *code)
     for (bool is_news = true; is_news;) {
         is_news = false;
         for (uint32_t at = function->instruction_count; at-- > 0;)
-            is_news |= mark_inputs(code, &function->instructions[at]);
+            is_news |= mark_steering(code, &function->instructions[at]);
     }
+}
+
+bool *survey_stored(const Code *code, uint32_t first_block, uint32_t last_block)
+{
+    const PtxOperand *leaves[PTX_MOST_LEAVES];
+    bool *marks = NEW_ARRAY(bool, code->function->register_count);
+    for (bool is_news = true; is_news;) {
+        is_news = false;
+        for (uint32_t number = last_block + 1; number-- > first_block;) {
+            const PtxBlock *block = &code->flow->blocks[number];
+            for (uint32_t at = block->first + block->count; at-- > block->first;) {
+                const PtxInstruction *instruction = &code->function->instructions[at];
+                is_news |= mark_inputs(marks, leaves, ptx_leaves(instruction, leaves),
+                                       ptx_row(instruction->opcode)->writes_memory);
+            }
+        }
+    }
+    return marks;
 }
 
 // Polls

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <cuda/atomic>
 
-#include "check.h"
+#include "hopper.h"
 
 namespace cg = cooperative_groups;
 using Atomic = cuda::atomic_ref<int, cuda::thread_scope_device>;
@@ -110,6 +110,45 @@ __global__ void tile_of_two_warps()
         __trap();
 }
 
+// For long, these loops store the same, and nothing else shows that they get on.
+__global__ void counts_through_shared()
+{
+    __shared__ unsigned is_done;
+    for (unsigned round = 0; blockIdx.x == 0; round++) {
+        __syncthreads();
+        if (threadIdx.x == 0)
+            is_done = round >> 17;
+        __syncthreads();
+        if (is_done)
+            break;
+    }
+}
+
+__global__ void counts_through_global()
+{
+    for (unsigned round = 0; blockIdx.x + threadIdx.x == 0 && !flags[0]; round++)
+        flags[0] = round >> 17;
+}
+
+__global__ void counts_tries_of_lock()
+{
+    int tries = 0;
+    while (atomicCAS(&turn, 0, 1)) // counts_tries_of_lock
+        tries++;
+    atomicAdd(&total, tries);
+}
+
+__global__ void arrives_too_often()
+{
+    __shared__ uint64_t barrier;
+    if (threadIdx.x == 0) {
+        mbarrier_init(&barrier, 1);
+        mbarrier_expect(&barrier, 16);
+        mbarrier_expect(&barrier, 16);
+        mbarrier_wait(&barrier, 0);
+    }
+}
+
 __global__ void waits_for_nobody()
 {
     while (Atomic(turn).load() == 0) { // waits_for_nobody
@@ -160,6 +199,10 @@ static const struct {
     KERNEL(polls_many_flags),
     KERNEL(scans_in_lockstep),
     KERNEL(tile_of_two_warps),
+    KERNEL(counts_through_shared),
+    KERNEL(counts_through_global),
+    KERNEL(counts_tries_of_lock),
+    KERNEL(arrives_too_often),
     KERNEL(waits_for_nobody),
     KERNEL(reads_clock_while_waiting),
     KERNEL(calls_barrier_in_branch),
