@@ -24,7 +24,7 @@ static CUresult check_range(uint64_t address, size_t size)
         return mistake(CUDA_ERROR_INVALID_VALUE, "pass memory from cudaMallocManaged",
                        "%s is given %#" PRIx64 ", which is not managed memory", caller()->name,
                        address);
-    if (size > allocation->address + allocation->size - address)
+    if (!allocation_contains_range(allocation, address, size))
         return mistake(CUDA_ERROR_INVALID_VALUE, "keep the range inside the allocation",
                        "%s is given %zu bytes at offset %" PRIu64 " of only %" PRIu64,
                        caller()->name, size, address - allocation->address, allocation->size);

@@ -2,7 +2,7 @@
 // stream as one more argument.
 #include <string.h>
 
-#include "api/parameters.h"
+#include "api/copy_requests.h"
 
 // NULL for the form that has no stream, where `handle` is whatever was in its place.
 static CUresult stream_of_call(Handle handle, Stream **stream)

@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "api/properties.h"
-#include "base/settings.h"
 
 static CUresult initialize(unsigned flags)
 {
@@ -26,7 +25,7 @@ static CUresult get_runtime_version(int *version)
 
 static CUresult get_count(int *count)
 {
-    *count = (int)LESSER(settings()->devices, MOST_DEVICES);
+    *count = device_count();
     return CUDA_SUCCESS;
 }
 

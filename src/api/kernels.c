@@ -32,9 +32,8 @@ static CUresult is_loaded(CUfunctionLoadingState *state, const Kernel *kernel)
 
 static CUresult load(Kernel *kernel)
 {
-    PtxFunction *function;
     const PtxKernel *reach;
-    return kernel_function(kernel, &function, &reach);
+    return kernel_reach(kernel, &reach);
 }
 
 // These calls name a device, and need no current context.
@@ -58,9 +57,8 @@ static CUresult set_attribute_on(CUfunction_attribute attribute, int value, Kern
 
 static CUresult get_attributes(struct cudaFuncAttributes *result, Kernel *kernel)
 {
-    PtxFunction *function;
     const PtxKernel *reach;
-    TRY(kernel_function(kernel, &function, &reach));
+    TRY(kernel_reach(kernel, &reach));
 #define VALUE(name) kernel_attribute(kernel, reach, CU_FUNC_ATTRIBUTE_##name)
     struct cudaFuncAttributes all = {
         .sharedSizeBytes = (size_t)VALUE(SHARED_SIZE_BYTES),
@@ -123,9 +121,8 @@ static CUresult available_shared_size(size_t *size, Kernel *kernel, int wanted_b
 
 static CUresult largest_cluster(int *size, Kernel *kernel)
 {
-    PtxFunction *function;
     const PtxKernel *reach;
-    TRY(kernel_function(kernel, &function, &reach));
+    TRY(kernel_reach(kernel, &reach));
     *size = (int)kernel_largest_cluster(kernel, reach);
     return CUDA_SUCCESS;
 }
@@ -133,10 +130,9 @@ static CUresult largest_cluster(int *size, Kernel *kernel)
 // The runtime's configuration is laid out like the driver's, on a little-endian machine.
 static CUresult resident_clusters(int *count, Kernel *kernel, const CUlaunchConfig *given)
 {
-    PtxFunction *function;
     const PtxKernel *reach;
-    TRY(kernel_function(kernel, &function, &reach));
-    LaunchRequest request = {.cluster = function->required_cluster};
+    TRY(kernel_reach(kernel, &reach));
+    LaunchRequest request = {.cluster = reach->functions[0]->required_cluster};
     launch_add_attributes(&request, given->attrs, given->numAttrs);
     int blocks, threads = (int)(given->blockDimX * given->blockDimY * given->blockDimZ);
     TRY(kernel_occupancy(&blocks, kernel, threads, given->sharedMemBytes));

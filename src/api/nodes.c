@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "api/parameters.h"
+#include "api/copy_requests.h"
 #include "device/buffer.h"
 #include "device/event.h"
 #include "device/launch.h"

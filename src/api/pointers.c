@@ -20,11 +20,6 @@ static const Owner *owner_of(const Allocation *allocation)
     return allocation->owner ? allocation->owner : &of_reserved_range;
 }
 
-static bool is_host_memory(const Allocation *allocation)
-{
-    return allocation->kind == ALLOCATION_PINNED || allocation->kind == ALLOCATION_REGISTERED;
-}
-
 static size_t attribute_size(CUpointer_attribute attribute)
 {
     switch (attribute) {
@@ -58,7 +53,7 @@ static uint64_t attribute_value(CUpointer_attribute attribute, const Allocation 
     case CU_POINTER_ATTRIBUTE_CONTEXT:
         return owner_of(allocation)->pool ? 0 : owner_of(allocation)->context->handle;
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-        return is_host_memory(allocation) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+        return allocation_is_on_host(allocation) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
         return address;
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
@@ -132,7 +127,7 @@ static CUresult describe_pointer(struct cudaPointerAttributes *result, void *poi
 {
     const Allocation *allocation = known_at((uint64_t)pointer);
     result->type = !allocation                              ? cudaMemoryTypeUnregistered
-                   : is_host_memory(allocation)             ? cudaMemoryTypeHost
+                   : allocation_is_on_host(allocation)      ? cudaMemoryTypeHost
                    : allocation->kind == ALLOCATION_MANAGED ? cudaMemoryTypeManaged
                                                             : cudaMemoryTypeDevice;
     result->device = allocation ? owner_of(allocation)->context->device : cudaInvalidDeviceId;
@@ -166,7 +161,7 @@ static CUresult get_device_pointer(uint64_t *result, uint64_t address, unsigned 
 static CUresult get_host_flags(unsigned *flags, uint64_t address)
 {
     const Allocation *allocation = known_at(address);
-    if (!allocation || !is_host_memory(allocation))
+    if (!allocation || !allocation_is_on_host(allocation))
         return CUDA_ERROR_INVALID_VALUE;
     *flags = owner_of(allocation)->flags | cudaHostAllocMapped;
     return CUDA_SUCCESS;

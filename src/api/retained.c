@@ -2,7 +2,7 @@
 #include "device/retained.h"
 #include "api/nodes.h"
 #include "base/reserve.h"
-#include "device/buffer.h"
+#include "device/graph_memory.h"
 #include "memory/condition.h"
 
 static CUresult check_count(unsigned count, uint64_t most)
@@ -87,7 +87,7 @@ static CUresult create_condition_in(uint64_t *handle, Graph *graph, const Contex
 // Nothing is kept in reserve, since no address is ever reused.
 static CUresult get_memory_attribute(int device, CUgraphMem_attribute attribute, uint64_t *value)
 {
-    const GraphMemory *memory = buffers_of_graphs(device);
+    const GraphAccount *memory = graph_memory_account(device);
     bool is_current = attribute == CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT ||
                       attribute == CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT;
     *value = is_current ? memory->bytes : memory->most_bytes;
@@ -102,7 +102,7 @@ static CUresult set_memory_attribute(int device, CUgraphMem_attribute attribute,
                    attribute != CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH))
         return mistake(CUDA_ERROR_INVALID_VALUE, "only a high-water mark can be set, and only to 0",
                        "%s is given attribute %d", caller()->name, attribute);
-    buffers_of_graphs(device)->most_bytes = buffers_of_graphs(device)->bytes;
+    graph_memory_account(device)->most_bytes = graph_memory_account(device)->bytes;
     return CUDA_SUCCESS;
 }
 

@@ -18,7 +18,7 @@ char *arena_string(Arena *arena, const char *text, size_t length);
 char *arena_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
 char *arena_vformat(Arena *arena, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 
-// Forgets the contents but keeps the largest chunk for reuse.
+// Forgets the contents but keeps the newest chunk for reuse.
 void arena_reset(Arena *arena);
 void arena_release(Arena *arena);
 

@@ -10,6 +10,7 @@
 #include "check/host_mistakes.h"
 #include "device/capture.h"
 #include "device/fault.h"
+#include "device/graph_memory.h"
 
 enum { PITCH_ALIGNMENT = 512, REGISTER_FLAGS = 2 * CU_MEMHOSTREGISTER_READ_ONLY - 1 };
 
@@ -149,54 +150,6 @@ static bool is_released(const Allocation *allocation)
     return owner && owner->belongs_to_graph ? false : allocation->is_freed || allocation->released;
 }
 
-static Allocation *graph_memory_at(uint64_t address)
-{
-    Allocation *allocation = allocation_near(address);
-    return allocation && allocation->owner && allocation->owner->belongs_to_graph ? allocation
-                                                                                  : NULL;
-}
-
-GraphMemory *buffers_of_graphs(int device)
-{
-    static GraphMemory accounts[MOST_DEVICES];
-    return &accounts[device];
-}
-
-bool buffer_is_launched(uint64_t address)
-{
-    return graph_memory_at(address) && graph_memory_at(address)->owner->is_launched;
-}
-
-void buffer_set_launched(uint64_t address, bool is_launched)
-{
-    Allocation *allocation = graph_memory_at(address);
-    if (!allocation || allocation->owner->is_launched == is_launched)
-        return;
-    allocation->owner->is_launched = is_launched;
-    GraphMemory *account = buffers_of_graphs(allocation->owner->context->device);
-    account->bytes += is_launched ? allocation->size : -allocation->size;
-    account->most_bytes = GREATER(account->most_bytes, account->bytes);
-}
-
-// Makes it ordinary memory that has not been freed.
-static void take_from_graph(Allocation *allocation)
-{
-    buffer_set_launched(allocation->address, false);
-    allocation->owner->belongs_to_graph = false;
-    allocation->is_freed = false;
-}
-
-void buffer_leave_graph(uint64_t address)
-{
-    Allocation *allocation = graph_memory_at(address);
-    if (!allocation)
-        return;
-    bool is_in_use = allocation->owner->is_launched;
-    take_from_graph(allocation);
-    if (!is_in_use)
-        buffer_finish_free(allocation, allocation->freed.host);
-}
-
 // Checks that `address` is the start of a live allocation of one of two kinds, and marks it.
 static CUresult release(uint64_t address, AllocationKind kind, AllocationKind other_kind,
                         Allocation **released)
@@ -210,7 +163,7 @@ static CUresult release(uint64_t address, AllocationKind kind, AllocationKind ot
         return kind == ALLOCATION_REGISTERED && !allocation ? CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED
                                                             : CUDA_ERROR_INVALID_VALUE;
     }
-    buffer_set_launched(address, false);
+    graph_memory_set_launched(address, false);
     if (!allocation->owner->belongs_to_graph) {
         allocation->released = caller_stack();
         pool_account(allocation->owner->pool, -(int64_t)allocation->size);
@@ -274,7 +227,7 @@ static void free_if_in(Allocation *allocation, void *context)
         return;
     if (owner->pool && !allocation->released)
         return; // memory from a pool belongs to no context
-    take_from_graph(allocation);
+    graph_memory_detach(allocation);
     buffer_finish_free(allocation, caller_stack());
 }
 

@@ -35,19 +35,6 @@ CUresult buffer_free_in_stream(uint64_t address, Stream *stream);
 void buffer_finish_free(Allocation *allocation, const HostStack *stack);
 void buffers_free(Context *context);
 
-// The memory of graphs. Between a free and the next launch it counts as freed, but keeps its
-// address. The first tells it that an allocation or a free is submitted, the last that no graph is
-// left to allocate it.
-void buffer_set_launched(uint64_t address, bool is_launched);
-bool buffer_is_launched(uint64_t address);
-void buffer_leave_graph(uint64_t address);
-
-typedef struct {
-    uint64_t bytes, most_bytes;
-} GraphMemory;
-
-GraphMemory *buffers_of_graphs(int device);
-
 // The allocation that holds `address`, unless the host has freed it; or NULL.
 Allocation *buffer_at(uint64_t address);
 

@@ -49,9 +49,14 @@ bool device_is_initialized(void)
     return is_initialized;
 }
 
+int device_count(void)
+{
+    return (int)LESSER(settings()->devices, MOST_DEVICES);
+}
+
 bool device_exists(int device)
 {
-    return device >= 0 && (unsigned)device < LESSER(settings()->devices, MOST_DEVICES);
+    return device >= 0 && device < device_count();
 }
 
 Context *context_new(int device, unsigned flags)

@@ -27,6 +27,7 @@ typedef struct Context {
 // The runtime does this by itself, the driver's caller by cuInit.
 CUresult device_initialize(void);
 bool device_is_initialized(void);
+int device_count(void);
 bool device_exists(int device);
 
 // A context's memory is never freed, so work and allocations may point to it.

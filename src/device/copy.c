@@ -64,7 +64,7 @@ static CUresult check_place(Place place, Extent extent, Residence residence, boo
         return CUDA_ERROR_INVALID_VALUE;
     }
     if (!allocation || buffer_at(place.address) != allocation ||
-        span > allocation->address + allocation->size - place.address) {
+        !allocation_contains_range(allocation, place.address, span)) {
         explain_bad_range(allocation, place.address, span, is_written);
         return CUDA_ERROR_INVALID_VALUE;
     }
@@ -74,8 +74,7 @@ static CUresult check_place(Place place, Extent extent, Residence residence, boo
 static bool is_on_device(uint64_t address)
 {
     const Allocation *allocation = allocation_near(address);
-    return allocation && allocation->kind != ALLOCATION_PINNED &&
-           allocation->kind != ALLOCATION_REGISTERED;
+    return allocation && !allocation_is_on_host(allocation);
 }
 
 // The manual calls the result undefined. With unified addresses a GPU goes by the pointers.

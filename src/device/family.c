@@ -44,8 +44,7 @@ static LaunchOutcome run_kernel(const Launch *root, const Child *child)
 static bool check_range(const Work *work, uint64_t address, uint64_t size, bool is_written)
 {
     const Allocation *allocation = allocation_near(address);
-    if (allocation && !allocation->is_freed && allocation_contains(allocation, address) &&
-        size <= allocation->address + allocation->size - address)
+    if (allocation && !allocation->is_freed && allocation_contains_range(allocation, address, size))
         return true;
     Caller outer = *caller();
     *caller() = (Caller){.name = work->call, .stack = work->stack};

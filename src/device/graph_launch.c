@@ -1,9 +1,9 @@
 // Instantiating and launching graphs. Each node is ordered after its dependencies and nothing else,
 // so a missing edge shows as a race.
 #include "base/reserve.h"
-#include "device/buffer.h"
 #include "device/capture.h"
 #include "device/copy.h"
+#include "device/graph_memory.h"
 #include "device/launch.h"
 #include "device/loss.h"
 #include "memory/condition.h"
@@ -75,7 +75,7 @@ static CUresult check_graph(const Graph *graph)
         if (action->work.kind == WORK_LAUNCH && !launch_is_loaded(&action->work))
             return mistake(CUDA_ERROR_INVALID_VALUE, "keep a module for as long as a graph uses it",
                            "%s is given a graph whose kernel has been unloaded", caller()->name);
-        if (action->work.kind == WORK_ALLOCATE && buffer_is_launched(action->work.address) &&
+        if (action->work.kind == WORK_ALLOCATE && graph_memory_is_launched(action->work.address) &&
             !(graph->flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH))
             return mistake(
                 CUDA_ERROR_INVALID_VALUE,
@@ -139,7 +139,7 @@ static void submit_action(const Action *action, WorkClock *clock, Context *conte
         if (work.kind == WORK_LAUNCH)
             launch_count(&work);
         if (work.kind == WORK_ALLOCATE || work.kind == WORK_FREE)
-            buffer_set_launched(work.address, work.kind == WORK_ALLOCATE);
+            graph_memory_set_launched(work.address, work.kind == WORK_ALLOCATE);
         submit_after(clock, context, STREAM_GRAPH_BRANCH, work);
     }
 }

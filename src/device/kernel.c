@@ -58,11 +58,10 @@ int kernel_attribute(const Kernel *kernel, const PtxKernel *reach, CUfunction_at
 
 CUresult kernel_get_attribute(int *value, CUfunction_attribute attribute, Kernel *kernel)
 {
-    PtxFunction *function;
     const PtxKernel *reach;
     if ((unsigned)attribute >= CU_FUNC_ATTRIBUTE_MAX)
         return CUDA_ERROR_INVALID_VALUE;
-    TRY(kernel_function(kernel, &function, &reach));
+    TRY(kernel_reach(kernel, &reach));
     *value = kernel_attribute(kernel, reach, attribute);
     return CUDA_SUCCESS;
 }
@@ -105,9 +104,9 @@ uint32_t kernel_largest_cluster(const Kernel *kernel, const PtxKernel *reach)
 
 CUresult kernel_parameter(Kernel *kernel, size_t index, size_t *offset, size_t *size)
 {
-    PtxFunction *function;
     const PtxKernel *reach;
-    TRY(kernel_function(kernel, &function, &reach));
+    TRY(kernel_reach(kernel, &reach));
+    const PtxFunction *function = reach->functions[0];
     if (index >= function->parameter_count)
         return CUDA_ERROR_INVALID_VALUE;
     *offset = function->parameters[index]->offset;
@@ -118,9 +117,8 @@ CUresult kernel_parameter(Kernel *kernel, size_t index, size_t *offset, size_t *
 
 CUresult kernel_occupancy(int *blocks, Kernel *kernel, int threads, size_t dynamic_shared_size)
 {
-    PtxFunction *function;
     const PtxKernel *reach;
-    TRY(kernel_function(kernel, &function, &reach));
+    TRY(kernel_reach(kernel, &reach));
     if (threads <= 0)
         return CUDA_ERROR_INVALID_VALUE;
     int most_shared =

@@ -142,12 +142,13 @@ static CUresult configure(Launch *launch, const LaunchRequest *request)
 {
     const PtxKernel *reach;
     TRY(shape_check(request->kernel->name, request->grid, request->block));
-    CUresult error = kernel_function(request->kernel, &launch->kernel, &reach);
+    CUresult error = kernel_reach(request->kernel, &reach);
     if (error == CUDA_ERROR_NO_BINARY_FOR_GPU || error == CUDA_ERROR_NOT_SUPPORTED)
         give_up(request->kernel, error);
     TRY(error);
     TRY(check_kernel_limits(request, reach));
     TRY(choose_cluster(&launch->cluster, request, reach));
+    launch->kernel = reach->functions[0];
     launch->grid = request->grid;
     launch->block = request->block;
     launch->dynamic_shared_size = (uint32_t)request->dynamic_shared_size;

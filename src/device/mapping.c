@@ -35,8 +35,7 @@ static CUresult check_granularity(uint64_t size, uint64_t others)
 static CUresult find_range(Allocation **range, uint64_t address, size_t size)
 {
     *range = buffer_at(address);
-    if (*range && (*range)->has_shared_pages &&
-        size <= (*range)->address + (*range)->size - address)
+    if (*range && (*range)->has_shared_pages && allocation_contains_range(*range, address, size))
         return CUDA_SUCCESS;
     return mistake(CUDA_ERROR_INVALID_VALUE, "stay inside one range from cuMemAddressReserve",
                    "%s is given %zu bytes at %#" PRIx64 ", which are not reserved", caller()->name,

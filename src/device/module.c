@@ -256,7 +256,7 @@ CUresult module_find_variable(Module *module, const char *name, Allocation **var
     return *variable ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
-CUresult kernel_function(Kernel *kernel, PtxFunction **function, const PtxKernel **reach)
+CUresult kernel_reach(Kernel *kernel, const PtxKernel **reach)
 {
     PtxModule *ptx;
     TRY(module_instantiate(kernel->module, &ptx));
@@ -271,7 +271,6 @@ CUresult kernel_function(Kernel *kernel, PtxFunction **function, const PtxKernel
                        "the program's device code has no kernel `%s`", kernel->name);
     }
     PtxError error;
-    *function = *known;
-    *reach = ptx_kernel(*function, &error);
+    *reach = ptx_kernel(*known, &error);
     return *reach ? CUDA_SUCCESS : refuse_ptx(&error);
 }

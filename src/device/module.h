@@ -15,7 +15,7 @@ typedef struct {
     Module *module;
     const char *name;
     const void *stub; // the host function that stands for it, in a built-in module
-    PtxFunction *functions[MOST_DEVICES];  // see kernel_function
+    PtxFunction *functions[MOST_DEVICES];  // see kernel_reach
     int attributes[CU_FUNC_ATTRIBUTE_MAX]; // those that the program has set
     uint32_t set_attributes;               // a bit for each
 } Kernel;
@@ -60,8 +60,8 @@ Kernel *module_add_kernel(Module *module, const char *name);
 CUresult module_find_kernel(Handle *kernel, Module *module, const char *name);
 CUresult module_find_variable(Module *module, const char *name, Allocation **variable);
 
-// The kernel on the current device.
-CUresult kernel_function(Kernel *kernel, PtxFunction **function, const PtxKernel **reach);
+// The kernel on the current device, and all that it calls.
+CUresult kernel_reach(Kernel *kernel, const PtxKernel **reach);
 
 // Reads a whole file, and adds a NUL. The caller frees the result.
 CUresult read_image_file(const char *path, char **bytes, size_t *size);

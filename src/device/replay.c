@@ -122,11 +122,9 @@ static bool host_is_waiting(void)
 
 static Launch launch_of(Reproducer *reproducer, PtxFunction *kernel)
 {
-    enum { SLACK = 64 }; // that the engine may read after any memory
     const Configuration *saved = &reproducer->configuration;
-    uint8_t *arguments = arena_allocate(&reproducer->arena, kernel->parameter_size + SLACK);
-    if (kernel->parameter_size)
-        memcpy(arguments, reproducer->arguments.bytes, kernel->parameter_size);
+    const uint8_t *arguments =
+        arena_copy(&reproducer->arena, reproducer->arguments.bytes, kernel->parameter_size);
     return (Launch){.kernel = kernel,
                     .grid = saved->grid,
                     .block = saved->block,

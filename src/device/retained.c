@@ -1,7 +1,8 @@
 // Counts the references that graphs hold, and ends what has lost its last.
 #include "device/retained.h"
 
-#include "device/buffer.h"
+#include "device/graph_memory.h"
+#include "device/stream.h"
 
 Retained *retained_new(Retained retained)
 {
@@ -35,7 +36,7 @@ void retained_release(Retained *retained, uint64_t count)
         destruct(retained->destructor);
     } else if (queue_drain()) {
         if (retained->memory)
-            buffer_leave_graph(retained->memory);
+            graph_memory_release(retained->memory);
         else
             allocation_free(allocation_near(retained->condition), (Actor){.host = caller_stack()});
     }

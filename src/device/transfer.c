@@ -130,8 +130,7 @@ CUresult transfer_copy(const Work *work, Footprint *footprint)
         tracks_definedness(&to) && tracks_definedness(&from) && !from.allocation->defined.is_full;
     TRY(check_room(work, cost_of(&to, work->copy.extent, is_scattered) +
                              cost_of(&from, work->copy.extent, is_scattered)));
-    bool reaches_host = !to.allocation || to.allocation->kind == ALLOCATION_PINNED ||
-                        to.allocation->kind == ALLOCATION_REGISTERED;
+    bool reaches_host = !to.allocation || allocation_is_on_host(to.allocation);
     if (reaches_host && tracks_definedness(&from) && settings()->check_init &&
         !from.allocation->defined.is_full)
         check_defined(work, &from);

@@ -76,8 +76,8 @@ bool allocation_clear_lazily(const Allocation *allocation, uint64_t offset, uint
 void *allocation_extend_shadow(Allocation *allocation, size_t size);
 void allocation_trim_shadow(Allocation *allocation);
 
-// Marks it freed. The contents stay readable until allocation_collect, and the record stays until
-// tens of thousands of later ones have been freed. Its memory is never returned to the system.
+// Marks it freed. The contents stay readable until allocation_collect. The record is used again
+// once many later ones have been freed, so a pointer to it always stays valid.
 void allocation_free(Allocation *allocation, Actor actor);
 
 // Releases the contents of what was freed. No launch may be running.
@@ -101,8 +101,19 @@ static inline bool allocation_contains(const Allocation *allocation, uint64_t ad
     return address - allocation->address < allocation->size;
 }
 
+static inline bool allocation_contains_range(const Allocation *allocation, uint64_t address,
+                                             uint64_t size)
+{
+    return allocation_contains(allocation, address) &&
+           size <= allocation->address + allocation->size - address;
+}
+
+static inline bool allocation_is_on_host(const Allocation *allocation)
+{
+    return allocation->kind == ALLOCATION_PINNED || allocation->kind == ALLOCATION_REGISTERED;
+}
+
 static inline bool allocation_is_host_visible(const Allocation *allocation)
 {
-    return allocation->kind == ALLOCATION_MANAGED || allocation->kind == ALLOCATION_PINNED ||
-           allocation->kind == ALLOCATION_REGISTERED;
+    return allocation->kind == ALLOCATION_MANAGED || allocation_is_on_host(allocation);
 }

@@ -1,5 +1,5 @@
 // Reads the parameters of copies.
-#include "api/parameters.h"
+#include "api/copy_requests.h"
 
 #include "device/registry.h"
 
