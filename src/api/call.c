@@ -167,7 +167,7 @@ static CUresult meet_needs(Needs needs)
     TRY(context_check_not_in_callback());
     if (needs == NEEDS_CONTEXT || caller()->runtime)
         return context_require();
-    return context_current() ? context_current()->sticky_error : CUDA_SUCCESS;
+    return context_current() ? context_fault(context_current()) : CUDA_SUCCESS;
 }
 
 static CUresult convert(char letter, uint64_t *word, size_t position)

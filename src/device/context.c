@@ -162,6 +162,13 @@ CUresult context_require(void)
         context->references++;
     }
     context->is_active = true;
+    return context_fault(context);
+}
+
+CUresult context_fault(const Context *context)
+{
+    if (context->sticky_error != CUDA_SUCCESS)
+        cpu_flush_output();
     return context->sticky_error;
 }
 

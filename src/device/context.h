@@ -50,6 +50,9 @@ void context_set_current(Context *context); // NULL pops
 // Makes sure that the calling thread has a working context, which the runtime provides by itself.
 CUresult context_require(void);
 
+// The error that a kernel left, if any. The program then sees what kernels have printed, too.
+CUresult context_fault(const Context *context);
+
 CUresult context_synchronize(Context *context);
 
 // What a wait for its work returns. Unlike a kernel's fault, a lack of memory is returned once.

@@ -91,6 +91,7 @@ def test_limit_on_file_sizes_ends_no_process(warpsan):
     [
         ("sticky_error", "trap", "recovered\n"),
         ("reset_in_host_function", "api-error", "cudaErrorNotPermitted\n"),
+        ("output_before_a_fault", "trap", "first\nsecond\n"),
         ("fault_at_exit", "trap", ""),
         ("deadlock_at_exit", "deadlock", ""),
         ("own_fault_handler", "device-pointer-on-host", "recovered\n"),

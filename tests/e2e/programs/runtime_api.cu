@@ -200,6 +200,15 @@ void sticky_error() {
   puts("recovered");
 }
 
+__global__ void print_and_fail() { printf("first\n"); __trap(); }
+
+void output_before_a_fault() {
+  void* data;
+  print_and_fail<<<1, 1>>>();
+  while (cudaMalloc(&data, 0) == cudaSuccess) {}  // which never waits
+  puts("second");
+}
+
 void fault_at_exit() { fail<<<1, 1>>>(); }
 
 void deadlock_at_exit() { wait_for<<<1, 1>>>(zeros(1)); }
@@ -335,5 +344,6 @@ int main(int, char** arguments) {
   GROUP(graph_memory) GROUP(deadlock_at_exit) GROUP(fork_beside_a_busy_thread)
   GROUP(host_memory_beside_a_full_device) GROUP(heap_of_each_context) GROUP(reset_in_host_function)
   GROUP(disabled_node_in_a_captured_launch) GROUP(pinned_beyond_the_file_size_limit)
+  GROUP(output_before_a_fault)
   return 3;
 }
