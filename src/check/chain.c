@@ -30,7 +30,7 @@ static const char *locate(Finding *finding, uint64_t value)
 static const char *locate_source(Finding *finding, Places *places, const Link *load)
 {
     PtxSpace space = places_instruction(places, load->place)->spaces[0];
-    if (space == PTX_SPACE_SHARED || space == PTX_SPACE_SHARED_CLUSTER)
+    if (ptx_is_shared(space))
         return "shared memory";
     return space == PTX_SPACE_LOCAL ? "local memory" : locate(finding, load->before);
 }

@@ -1,4 +1,4 @@
-// Guards, branches, calls and exits.
+// Guards, branches and exits.
 #pragma once
 
 #include "cpu/state.h"

@@ -260,10 +260,11 @@ static inline uint64_t worker_random(Worker *worker)
     return scramble(++worker->random);
 }
 
-// The registers of a strand that is not running.
-static inline Registers registers_of(const Worker *worker, const Strand *strand)
+// The registers of a strand of the worker's block that is not running.
+static inline Registers registers_of(const Worker *worker, const Warp *warp, const Strand *strand)
 {
     Registers registers = worker->registers;
+    registers.banks[BANK_WARP] = warp->specials - BANK_WARP;
     registers.banks[BANK_FRAME] = strand->frame->registers;
     registers.active = strand->lanes;
     return registers;

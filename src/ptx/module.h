@@ -18,6 +18,11 @@ typedef enum {
     PTX_SPACE_PARAM,
 } PtxSpace;
 
+static inline bool ptx_is_shared(PtxSpace space)
+{
+    return space == PTX_SPACE_SHARED || space == PTX_SPACE_SHARED_CLUSTER;
+}
+
 // A place in the user's source, and the places that it was inlined into.
 typedef struct PtxLocation {
     const char *file;

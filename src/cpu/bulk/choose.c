@@ -1,6 +1,7 @@
 // Describes each bulk instruction, and plans the copies that need no tensor map.
 #include "cpu/bulk/bulk.h"
 #include "cpu/bulk/transfer.h"
+#include "cpu/compute/compute.h"
 #include "cpu/memory/parcel.h"
 #include "cpu/sync/mbarrier.h"
 
@@ -79,14 +80,8 @@ const Op *bulk_create_policy(Registers *registers, const Op *op)
 
 static bool describe_reduction(CopyForm *form, const PtxInstruction *instruction)
 {
-    static const PtxModifier operations[] = {PTX_MOD_ADD, PTX_MOD_AND, PTX_MOD_OR,  PTX_MOD_XOR,
-                                             PTX_MOD_INC, PTX_MOD_DEC, PTX_MOD_MIN, PTX_MOD_MAX};
-    for (size_t at = 0; at < COUNT_OF(operations); at++) {
-        if (ptx_has(instruction, operations[at])) {
-            form->reduces = true;
-            form->reduction = (Reduction){operations[at], instruction->types[0]};
-        }
-    }
+    form->reduces = compute_find_reduction(instruction, &form->reduction.operation);
+    form->reduction.type = form->reduces ? instruction->types[0] : PTX_NO_TYPE;
     for (unsigned at = 0; form->reduces && at < PIECE_SIZES; at++) {
         AccessSite *site = form->to.sites[at];
         site->signal = (Signal){
@@ -112,17 +107,12 @@ static CopyForm *new_form(Decoder *decoder, Op *op, OpInfo *info, unsigned signa
     return describe_reduction(form, instruction) ? form : NULL;
 }
 
-static bool is_shared(PtxSpace space)
-{
-    return space == PTX_SPACE_SHARED || space == PTX_SPACE_SHARED_CLUSTER;
-}
-
 static CopyForm *new_copy_form(Decoder *decoder, Op *op, OpInfo *info)
 {
     const PtxSpace *spaces = info->detail.instruction->spaces;
     CopyForm *form = new_form(decoder, op, info, 2);
-    if (!form || is_shared(spaces[0]) != (form->signal != NULL) ||
-        !(is_shared(spaces[0]) || is_shared(spaces[1])))
+    if (!form || ptx_is_shared(spaces[0]) != (form->signal != NULL) ||
+        !(ptx_is_shared(spaces[0]) || ptx_is_shared(spaces[1])))
         return NULL;
     port_decode(&form->from, decoder, op, 1, spaces[1], false);
     form->size = &info->detail.operands[2];

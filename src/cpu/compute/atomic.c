@@ -36,6 +36,19 @@ static uint64_t arithmetic(PtxModifier operation, PtxType type, bool in_shared, 
                                          : function(&form, lane);
 }
 
+bool compute_find_reduction(const PtxInstruction *instruction, PtxModifier *operation)
+{
+    static const PtxModifier reductions[] = {PTX_MOD_ADD, PTX_MOD_AND, PTX_MOD_OR,  PTX_MOD_XOR,
+                                             PTX_MOD_INC, PTX_MOD_DEC, PTX_MOD_MIN, PTX_MOD_MAX};
+    for (size_t at = 0; at < COUNT_OF(reductions); at++) {
+        if (ptx_has(instruction, reductions[at])) {
+            *operation = reductions[at];
+            return true;
+        }
+    }
+    return false;
+}
+
 uint64_t compute_atomic(PtxModifier operation, PtxType type, bool in_shared, uint64_t old,
                         uint64_t operand, uint64_t swap)
 {

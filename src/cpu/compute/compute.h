@@ -8,6 +8,10 @@
 // op's `slots` and `detail` alone, and allows a result to be the same register as an operand.
 Handler *compute_choose(Arena *arena, OpDetail *detail);
 
+// Finds the modifier that says how an atomic or a reduction combines two values. False, with
+// nothing written, if it has none: an exchange and a compare-and-swap only replace one.
+bool compute_find_reduction(const PtxInstruction *instruction, PtxModifier *operation);
+
 // What atom, red and their bulk forms leave in memory: `operation` is the instruction's modifier,
 // such as PTX_MOD_ADD, and `swap` is the last operand of a compare-and-swap. `type` has at most 64
 // bits. `in_shared` matters because only shared memory keeps subnormal .f32 values.

@@ -24,7 +24,7 @@ static uint32_t arrays_reached(const Program *program, const Code *code,
                                const PtxInstruction *instruction)
 {
     PtxSpace space = instruction->spaces[0];
-    bool is_shared = space == PTX_SPACE_SHARED || space == PTX_SPACE_SHARED_CLUSTER;
+    bool is_shared = ptx_is_shared(space);
     const PtxOperand *address = ptx_address_operand(instruction, 0);
     if (!address || (!is_shared && space != PTX_SPACE_GENERIC))
         return 0;

@@ -16,10 +16,8 @@ static void survey_order(Program *program, const PtxInstruction *instruction)
     program->has_strong_writes |= is_strong(instruction) && row->writes_memory;
     if (opcode == PTX_ATOM && ptx_has(instruction, PTX_MOD_CAS))
         program->swap_sizes |= ptx_type(instruction->types[0])->bits / 8U;
-    if (ptx_is_barrier(instruction)) {
-        unsigned without_count = ptx_has(instruction, PTX_MOD_RED) ? 3 : 1;
-        program->has_partial_barriers |= instruction->operand_count > without_count;
-    }
+    program->has_partial_barriers |=
+        ptx_is_barrier(instruction) && !ptx_is_block_barrier(instruction);
     bool is_immediate = opcode == PTX_LD || opcode == PTX_LDU || opcode == PTX_ST ||
                         opcode == PTX_ATOM || opcode == PTX_RED || opcode == PTX_LDMATRIX ||
                         opcode == PTX_STMATRIX || opcode == PTX_WMMA_LOAD ||

@@ -62,7 +62,7 @@ Target target_of(const Worker *worker, PtxSpace space, uint64_t address, unsigne
     const Block *block = worker->block;
     uint32_t low = (uint32_t)address;
     uint64_t window = address - low;
-    bool is_shared = space == PTX_SPACE_SHARED || space == PTX_SPACE_SHARED_CLUSTER;
+    bool is_shared = ptx_is_shared(space);
     if (is_shared && !window)
         return shared_target(worker, low, low >> SHARED_RANK_SHIFT ^ block->rank);
     if ((space == PTX_SPACE_LOCAL || space == PTX_SPACE_PARAM) && !window)

@@ -409,29 +409,23 @@ static const Op *add_words(Registers *registers, const Op *op)
 Handler *strong_choose_atomic(const Program *program, Arena *arena, OpDetail *detail,
                               const AccessSite *site)
 {
-    static const PtxModifier operations[] = {PTX_MOD_ADD,  PTX_MOD_AND, PTX_MOD_OR,  PTX_MOD_XOR,
-                                             PTX_MOD_INC,  PTX_MOD_DEC, PTX_MOD_MIN, PTX_MOD_MAX,
-                                             PTX_MOD_EXCH, PTX_MOD_CAS};
     const PtxInstruction *instruction = detail->instruction;
-    for (size_t at = 0; at < COUNT_OF(operations); at++) {
-        if (!ptx_has(instruction, operations[at]))
-            continue;
-        const Operand *operand =
-            detail->operands + 1 + (instruction->opcode == PTX_ATOM ? site->element_count : 0);
-        Atomic atomic = {operations[at], instruction->types[0], operand};
-        if (atomic.operation == PTX_MOD_CAS)
-            atomic.swap = operand + site->element_count;
-        atomic.adds_integers =
-            atomic.operation == PTX_MOD_ADD && ptx_type(atomic.type)->class != PTX_FLOAT;
-        detail->extra = arena_copy(arena, &atomic, sizeof atomic);
-        bool counts = atomic.adds_integers && site->size == sizeof(uint32_t);
-        // A wait would add zero, from a constant.
-        bool may_wait = site->is_poll && operand->source->kind == PTX_OPERAND_IMMEDIATE &&
-                        !operand->source->value;
-        bool is_valid = !atomic.swap || instruction->opcode == PTX_ATOM;
-        return !is_valid                                       ? NULL
-               : counts && !may_wait && !program->synchronizes ? add_words
-                                                               : strong_access;
+    bool is_atom = instruction->opcode == PTX_ATOM;
+    const Operand *operand = detail->operands + 1 + (is_atom ? site->element_count : 0);
+    Atomic atomic = {PTX_MOD_EXCH, instruction->types[0], operand};
+    if (is_atom && ptx_has(instruction, PTX_MOD_CAS)) {
+        atomic.operation = PTX_MOD_CAS;
+        atomic.swap = operand + site->element_count;
+    } else if (!compute_find_reduction(instruction, &atomic.operation) &&
+               !ptx_has(instruction, PTX_MOD_EXCH)) {
+        return NULL;
     }
-    return NULL;
+    atomic.adds_integers =
+        atomic.operation == PTX_MOD_ADD && ptx_type(atomic.type)->class != PTX_FLOAT;
+    detail->extra = arena_copy(arena, &atomic, sizeof atomic);
+    bool counts = atomic.adds_integers && site->size == sizeof(uint32_t);
+    // A wait would add zero, from a constant.
+    bool may_wait =
+        site->is_poll && operand->source->kind == PTX_OPERAND_IMMEDIATE && !operand->source->value;
+    return counts && !may_wait && !program->synchronizes ? add_words : strong_access;
 }

@@ -22,8 +22,7 @@ static void reduce(Worker *worker, Block *block, uint32_t warps)
                 const OpDetail *detail = strand->op->detail;
                 if (!form_of(strand->op)->reduces)
                     continue;
-                Registers registers = registers_of(worker, strand);
-                registers.banks[BANK_WARP] = warp->specials - BANK_WARP;
+                Registers registers = registers_of(worker, warp, strand);
                 uint64_t result = ptx_has(detail->instruction, PTX_MOD_POPC)  ? ayes
                                   : ptx_has(detail->instruction, PTX_MOD_AND) ? ayes == all
                                                                               : ayes != 0;
@@ -133,8 +132,7 @@ static void warp_arrives(Worker *worker, Warp *warp, unsigned number)
     const Strand *strand = &warp->strands[0];
     const BarrierForm *form = form_of(strand->op);
     if (form->count) {
-        Registers registers = registers_of(worker, strand);
-        registers.banks[BANK_WARP] = warp->specials - BANK_WARP;
+        Registers registers = registers_of(worker, warp, strand);
         barrier->expected =
             (unsigned)((operand_get(&registers, form->count, first_lane(strand->lanes)) +
                         WARP_SIZE - 1) /

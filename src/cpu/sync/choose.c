@@ -37,7 +37,7 @@ static Handler *choose_barrier(Decoder *decoder, OpInfo *info)
     form->reduces = ptx_has(instruction, PTX_MOD_RED);
     form->waits = !ptx_has(instruction, PTX_MOD_ARRIVE);
     form->number = &info->detail.operands[form->reduces];
-    bool has_count = instruction->operand_count > (form->reduces ? 3 : 1);
+    bool has_count = !ptx_is_block_barrier(instruction);
     form->count = has_count ? form->number + 1 : NULL;
     form->is_strict = !has_count && ptx_is_aligned_barrier(instruction);
     const PtxOperand *number = &instruction->operands[form->reduces];

@@ -30,6 +30,9 @@ struct Lookup {
 
 Server serve_fetch, serve_gather, serve_surface, serve_query;
 
+// The op's extra is its lookup.
+Handler look_up;
+
 // A request without lanes or addresses.
 void lookup_request(Request *request, const Worker *worker, const Op *op, unsigned size);
 
