@@ -120,6 +120,7 @@ CUresult buffer_register(void *bytes, uint64_t size, unsigned flags)
     Allocation *allocation = allocation_register(bytes, size, (Actor){.host = caller_stack()});
     if (!allocation)
         return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+    allocation->is_read_only = flags & CU_MEMHOSTREGISTER_READ_ONLY;
     adopt(allocation, flags);
     return CUDA_SUCCESS;
 }

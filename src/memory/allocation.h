@@ -36,6 +36,7 @@ typedef struct Allocation {
     atomic_bool has_pools; // now or earlier; see pools.h
     atomic_bool is_freed;
     bool is_variable, is_array; // of a module, which may be managed; a CUDA array
+    bool is_read_only;          // for kernels, by the way it was registered
     const HostStack *released;  // set once the host has freed it, even if its stream has not yet
     const char *name;           // of a variable; see allocation_set_name
     Actor allocated, freed;
@@ -106,6 +107,11 @@ static inline bool allocation_contains_range(const Allocation *allocation, uint6
 {
     return allocation_contains(allocation, address) &&
            size <= allocation->address + allocation->size - address;
+}
+
+static inline bool allocation_is_writable(const Allocation *allocation)
+{
+    return allocation->kind != ALLOCATION_CONSTANT && !allocation->is_read_only;
 }
 
 static inline bool allocation_is_on_host(const Allocation *allocation)

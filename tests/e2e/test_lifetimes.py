@@ -43,6 +43,7 @@ def test_no_finding(run_group, group):
         ("reference_is_released_after_it_moved", "a count of 1"),
         ("refused_calls_neither_allocate_nor_free", "cudaFreeAsync uses the default stream"),
         ("registered_memory_must_be_writable", "cannot write"),
+        ("kernel_writes_memory_registered_for_reading", "may only read"),
         ("attribute_has_no_place", "null pointer"),
         ("arguments_are_given_twice", "both as an array"),
     ],

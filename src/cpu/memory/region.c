@@ -98,8 +98,7 @@ bool target_allows(const Target *target, uint64_t size, bool writes)
         return false;
     if (object->kind != OBJECT_ALLOCATION)
         return !writes || object->kind != OBJECT_ARGUMENTS;
-    return !object->allocation->is_freed &&
-           (!writes || object->allocation->kind != ALLOCATION_CONSTANT);
+    return !object->allocation->is_freed && (!writes || allocation_is_writable(object->allocation));
 }
 
 void region_clear(Worker *worker, Region *region)
@@ -135,7 +134,7 @@ static void fill_shared(Worker *worker, Region *region, const Target *target)
 
 static bool may_be_written(const Grid *grid, const Allocation *allocation)
 {
-    if (allocation->kind == ALLOCATION_CONSTANT)
+    if (!allocation_is_writable(allocation))
         return false;
     FOR_EACH_ITEM(writable, &grid->writable)
         if (*writable == allocation)

@@ -233,6 +233,13 @@ void registered_memory_must_be_writable() {
   CUDA_OK(cudaDeviceSynchronize());
 }
 
+void kernel_writes_memory_registered_for_reading() {
+  void* page = mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CUDA_OK(cudaHostRegister(page, 4096, cudaHostRegisterReadOnly));
+  store<<<1, 1>>>((int*)page);
+  EXPECT(cudaDeviceSynchronize() == cudaErrorIllegalAddress);
+}
+
 void attribute_has_no_place() {
   CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
   void* place = nullptr;
@@ -262,6 +269,6 @@ int main(int, char** arguments) {
   GROUP(memory_node_cannot_change) GROUP(graph_goes_while_its_child_is_captured)
   GROUP(reference_is_released_after_it_moved) GROUP(refused_calls_neither_allocate_nor_free)
   GROUP(registered_memory_must_be_writable) GROUP(attribute_has_no_place)
-  GROUP(arguments_are_given_twice)
+  GROUP(arguments_are_given_twice) GROUP(kernel_writes_memory_registered_for_reading)
   return 3;
 }
