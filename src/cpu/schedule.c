@@ -218,7 +218,7 @@ static Round run_round(Worker *worker)
         atomic_fetch_sub(&worker->grid->resident_clusters, (unsigned)(count - GREATER(kept, 1)));
     resident->count = kept;
     // The thread that waits for the host need not get a turn in every round.
-    worker->spun_on_host &= !round.has_progress;
+    worker->has_read_host &= !round.has_progress;
     return round;
 }
 

@@ -53,10 +53,13 @@ Spin *stall_note_poll(Worker *worker, const Op *op, uint64_t seen)
     return &warp->spin;
 }
 
-static void restart(Vigil *vigil)
+static void restart_all(Worker *worker)
 {
-    vigil->turns = vigil->window = 0;
-    vigil->is_stuck = false;
+    FOR_EACH_ITEM(cluster, &worker->resident) {
+        Vigil *vigil = &(*cluster)->vigil;
+        vigil->turns = vigil->window = 0;
+        vigil->is_stuck = false;
+    }
 }
 
 // Waits that have ended must not show in a report.
@@ -156,12 +159,19 @@ static bool all_threads_wait(const Grid *grid, Cluster *cluster)
     return true;
 }
 
-// Even while one of its threads waits for the launch, another may.
-static bool host_may_write(const Worker *worker)
+// Even while one of its threads waits for the launch, another may write. No write of the host's
+// moves the epoch, so once it has had its time, the clusters must show afresh that they are stuck.
+static bool has_hope_in_host(Worker *worker)
 {
     const Launch *launch = worker->grid->launch;
-    return !launch->host_is_waiting || !launch->host_is_waiting() ||
-           seconds_of(CLOCK_MONOTONIC_COARSE) - worker->idle_since.seconds <= SECONDS_OF_GRACE;
+    bool is_late =
+        launch->host_is_waiting && launch->host_is_waiting() &&
+        seconds_of(CLOCK_MONOTONIC_COARSE) - worker->idle_since.seconds > SECONDS_OF_GRACE;
+    bool was_late = worker->is_host_late;
+    worker->is_host_late = is_late;
+    if (is_late && !was_late)
+        restart_all(worker);
+    return !is_late || !was_late;
 }
 
 static bool is_stuck(Worker *worker)
@@ -174,7 +184,9 @@ static bool is_stuck(Worker *worker)
     }
     if (!is_certain && worker->shared_changes != worker->idle_since.shared_changes)
         start_time_limits(worker);
-    return (is_certain || is_overdue(worker)) && !(worker->spun_on_host && host_may_write(worker));
+    if (worker->has_read_host && has_hope_in_host(worker))
+        return false;
+    return is_certain || is_overdue(worker);
 }
 
 void stall_join(Worker *worker)
@@ -229,7 +241,7 @@ static void list_resident_waiters(Worker *worker, Waits *waits)
 {
     FOR_EACH_ITEM(cluster, &worker->resident) {
         const Vigil *vigil = &(*cluster)->vigil;
-        if (worker->spun_on_host || (vigil->has_spin && !vigil->is_stuck))
+        if (worker->has_read_host || (vigil->has_spin && !vigil->is_stuck))
             waits->seconds = has_overslept(worker) ? DEVICE_SECONDS : SECONDS_OF_GRACE;
         FOR_EACH_BLOCK(block, *cluster, worker->grid)
             stall_list_waiters(waits, block);
@@ -297,9 +309,8 @@ void stall_after_round(Worker *worker, bool has_progress, bool has_hope)
     if (epoch != worker->seen_epoch) {
         worker->seen_epoch = epoch;
         start_time_limits(worker);
-        worker->is_stuck = false;
-        FOR_EACH_ITEM(cluster, &worker->resident)
-            restart(&(*cluster)->vigil);
+        worker->is_stuck = worker->is_host_late = false;
+        restart_all(worker);
     } else if (!has_hope && is_stuck(worker)) {
         give_up_if_all_are_stuck(worker);
     }

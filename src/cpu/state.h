@@ -187,7 +187,7 @@ typedef struct Worker {
 
     // What the running turn has done.
     uint64_t shared_changes, global_changes;
-    bool spun_on_global, spun_on_host, spun_briefly, spun_busily;
+    bool spun_on_global, spun_briefly, spun_busily;
 
     bool counts_instructions;
     uint64_t instructions; // that threads have run
@@ -206,9 +206,10 @@ typedef struct Worker {
     struct {
         uint64_t seconds, work_seconds, time, shared_changes, clock_readings;
     } idle_since;
+    bool has_read_host;  // strongly, since its last progress
     const Op *vain_poll; // the latest
     uint64_t polls_replaced;
-    bool is_stuck;
+    bool is_stuck, is_host_late;
     Map loop_states; // see fingerprint.c
 } Worker;
 

@@ -35,9 +35,19 @@ def test_failure_stops_the_other_workers(warpsan, kernel, kinds):
     assert (set(run.kinds), run.stdout) == (kinds, "cudaErrorLaunchFailure\n")
 
 
-def test_long_work_that_looks_at_a_flag_of_the_host_is_no_deadlock(warpsan):
-    run = warpsan(compile_cuda(PROGRAMS / "long_runs.cu"), "cancelled")
-    assert (run.kinds, run.stdout) == ([], "cudaSuccess\n")
+@pytest.mark.parametrize(
+    ("way", "kinds"),
+    [
+        ("works_until_cancelled", []),
+        ("works_when_told", []),
+        ("scans_flags", []),
+        ("never_told", ["deadlock"]),
+    ],
+)
+def test_flag_of_the_host(warpsan, way, kinds):
+    run = warpsan(compile_cuda(PROGRAMS / "long_runs.cu"), way)
+    assert run.kinds == kinds, run.stderr
+    assert run.stdout == ("cudaErrorLaunchTimeout\n" if kinds else "cudaSuccess\n")
 
 
 def test_timeout_says_where_the_threads_are(program, warpsan):

@@ -258,6 +258,8 @@ static void visit_region(Worker *worker, const Request *request, Region *region,
     step->is_global = !region->block;
     step->is_host_visible = region->object.kind == OBJECT_ALLOCATION &&
                             allocation_is_host_visible(region->object.allocation);
+    // Not every wait shows as a vain poll: one that scans several flags always sees another.
+    worker->has_read_host |= step->is_host_visible && site->signal.is_heeded;
     uint32_t phase_bits = step->atomic          ? phase->atomics
                           : site->record.writes ? UINT32_MAX
                                                 : phase->reads;
@@ -339,7 +341,6 @@ static void note_poll(Worker *worker, const Op *op, const Step *step, Place plac
     *spin = step->spin;
     spin->place = place;
     worker->spun_on_global |= step->is_global;
-    worker->spun_on_host |= step->is_host_visible;
 }
 
 const Op *strong_access(Registers *registers, const Op *op)

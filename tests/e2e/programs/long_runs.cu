@@ -53,16 +53,27 @@ __global__ void works_until_cancelled(volatile int *is_cancelled, int *out)
     *out = state;
 }
 
-static void cancel_late(int *out)
+__global__ void works_when_told(volatile int *is_told, int *out)
 {
-    volatile int *is_cancelled;
-    CUDA_OK(cudaMallocHost((void **)&is_cancelled, sizeof(int)));
-    *is_cancelled = 0;
-    works_until_cancelled<<<1, 1>>>(is_cancelled, out);
-    std::thread([=] {
-        std::this_thread::sleep_for(std::chrono::seconds(18));
-        *is_cancelled = 1;
-    }).detach();
+    while (!*is_told) {
+    }
+    unsigned state = 1;
+    for (int step = 0; step < 1000000; step++)
+        state = state * state + 1;
+    *out = state;
+}
+
+__global__ void scans_flags(volatile int *flags, int count)
+{
+    for (int at = 0; !flags[at];)
+        at = (at + 1) % count;
+}
+
+// Later than a wait for the host is given up.
+static void set_late(volatile int *flag)
+{
+    std::this_thread::sleep_for(std::chrono::seconds(18));
+    *flag = 1;
 }
 
 int main(int, char **arguments)
@@ -73,13 +84,27 @@ int main(int, char **arguments)
     cudaTextureDesc sampling = {};
     cudaTextureObject_t texture;
     CUDA_OK(cudaCreateTextureObject(&texture, &resource, &sampling, nullptr));
-    if (strcmp(arguments[1], "samples") == 0)
+    int *flag;
+    CUDA_OK(cudaMallocHost(&flag, 2 * sizeof *flag));
+    flag[0] = flag[1] = 0;
+    if (strcmp(arguments[1], "samples") == 0) {
         samples<<<2, 1>>>(texture, out.data);
-    else if (strcmp(arguments[1], "copies") == 0)
+    } else if (strcmp(arguments[1], "copies") == 0) {
         copies<<<2, 1>>>(out.data);
-    else if (strcmp(arguments[1], "overruns") == 0)
+    } else if (strcmp(arguments[1], "overruns") == 0) {
         overruns<<<2, 1>>>(out.data);
-    else
-        cancel_late(out.data);
+    } else if (strcmp(arguments[1], "works_until_cancelled") == 0) {
+        works_until_cancelled<<<1, 1>>>(flag, out.data);
+        std::thread(set_late, flag).detach();
+    } else if (strcmp(arguments[1], "works_when_told") == 0) {
+        works_when_told<<<1, 1>>>(flag, out.data);
+        set_late(flag);
+    } else if (strcmp(arguments[1], "scans_flags") == 0) {
+        scans_flags<<<1, 1>>>(flag, 2);
+        std::this_thread::sleep_for(std::chrono::seconds(1));
+        flag[1] = 1;
+    } else {
+        works_when_told<<<1, 1>>>(flag, out.data);
+    }
     puts(cudaGetErrorName(cudaDeviceSynchronize()));
 }
