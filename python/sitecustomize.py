@@ -21,6 +21,7 @@ CLIENTS = {
     "numba": "numba",
     "numba.cuda.cudadrv.driver": "numba",
     "numba.cuda.cudaimpl": "numba",
+    "numba.cuda.debuginfo": "numba",
     "numba.cuda.dispatcher": "numba",
     "numba.cuda.lowering": "numba",
     "pycuda.compiler": "pycuda",

@@ -28,6 +28,40 @@ def patch_dispatcher(dispatcher: Any) -> None:
     dispatcher.CUDADispatcher.__init__ = with_lines
 
 
+def place_calls(module: Any) -> None:
+    """The linker breaks a function with lines if it inlines a call that has no place in it."""
+    for function in module.functions:
+        scope = function.metadata.get("dbg")
+        for block in function.blocks if scope else ():
+            for each in block.instructions:
+                if each.opname == "call" and "dbg" not in each.metadata:
+                    place = module.add_debug_info("DILocation", {"line": 0, "scope": scope})
+                    each.set_metadata("dbg", place)
+
+
+def patch_debuginfo(debuginfo: Any) -> None:
+    """Keeps the lines that warpsan asks for from breaking kernels that compile without them."""
+    builder = debuginfo.CUDADIBuilder
+    finalize, describe_function = builder.finalize, builder._di_subroutine_type
+
+    def finalize_for_linking(self: Any) -> None:
+        finalize(self)
+        place_calls(self.module)
+        # NVRTC's modules link only with those that also call another version an error.
+        flags = self.module.get_named_metadata("llvm.module.flags")
+        version = ["Debug Info Version", self._const_int(self.DEBUG_INFO_VERSION)]
+        error, warning = (self.module.add_metadata([self._const_int(n), *version]) for n in (1, 2))
+        flags.operands[:] = [each for each in flags.operands if each not in (error, warning)]
+        flags.add(error)
+
+    def describe_for_lines(self: Any, line: int, function: Any, arguments: Any) -> Any:
+        """Lines need no types, and Numba cannot describe all of them."""
+        is_full = self.emission_kind == "FullDebug"
+        return describe_function(self, line, function, arguments if is_full else {})
+
+    builder.finalize, builder._di_subroutine_type = finalize_for_linking, describe_for_lines
+
+
 def patch_driver(driver: Any) -> None:
     """After a bad access every call fails, and a traceback for each array would bury the report."""
     original = driver._PendingDeallocs.add_item
@@ -69,6 +103,7 @@ def patch_intrinsics(intrinsics: Any) -> None:
 PATCHES = {
     "numba.cuda.cudadrv.driver": patch_driver,
     "numba.cuda.cudaimpl": patch_intrinsics,
+    "numba.cuda.debuginfo": patch_debuginfo,
     "numba.cuda.dispatcher": patch_dispatcher,
     "numba.cuda.lowering": patch_lowering,
 }

@@ -46,7 +46,7 @@ def assert_placed(finding, name, mark):
 @pytest.mark.parametrize(
     ("name", "functions"),
     [
-        ("numba", []),
+        ("numba", ["hard_to_give_lines"]),
         ("cupy", ["library", "half_atomics"]),
         ("triton", ["small_block", "matrix_product"]),
         ("pycuda", ["lockstep_sum"]),

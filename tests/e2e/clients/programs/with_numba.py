@@ -60,6 +60,24 @@ def correct():
     assert cuda.reduce(lambda a, b: a + b)(np.arange(1000.0)) == 499500
 
 
+def hard_to_give_lines():
+    """Numba compiles these as they are, but not if it is asked for lines."""
+    source = 'extern "C" __device__ int twice(int *out, int x) { *out = 2 * x; return 0; }'
+    twice = cuda.declare_device("twice", "int32(int32)", link=cuda.CUSource(source))
+
+    def link(out, empties):
+        out[0] = twice(len(empties)) + out.reshape(2, 1)[1, 0]
+
+    def count_references(out):
+        out[1] = out[:1].view(np.uint32)[0]
+
+    out = np.ones(2, np.int32)
+    cuda.jit(link)[1, 1](out, ((), (), ()))
+    cuda.config.CUDA_ENABLE_NRT = True
+    cuda.jit(count_references)[1, 1](out)
+    assert list(out) == [7, 7]
+
+
 def overrun():
     out = cuda.device_array((100,), np.float32)
     source = cuda.to_device(np.ones(100, np.float32))  # <- overrun allocated
