@@ -8,10 +8,13 @@ import os
 from typing import Any
 
 from . import private_cache
+from .numba_indices import check_indices, name_of
+
+CHECKS_INDICES = os.environ.get("NUMBA_BOUNDSCHECK") != "0"
 
 
 def prepare() -> None:
-    os.environ["NUMBA_CACHE_DIR"] = private_cache("numba")
+    os.environ["NUMBA_CACHE_DIR"] = private_cache("numba-indices" if CHECKS_INDICES else "numba")
     os.environ["NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT"] = "0"
 
 
@@ -80,11 +83,12 @@ def patch_lowering(lowering: Any) -> None:
     original = lowering.Lower.lower_inst
 
     def lower_inst(self: Any, instruction: Any) -> Any:
-        name = getattr(getattr(instruction, "target", None), "name", "")
-        assigned[0] = name.partition(".")[0]
+        assigned[0] = name_of(getattr(instruction, "target", None))
         return original(self, instruction)
 
     lowering.Lower.lower_inst = lower_inst
+    if CHECKS_INDICES:
+        check_indices(lowering)
 
 
 def patch_intrinsics(intrinsics: Any) -> None:
@@ -94,8 +98,7 @@ def patch_intrinsics(intrinsics: Any) -> None:
     def name_shared_array(prefix: str) -> str:
         unique: str = original(prefix)
         name = assigned[0]
-        is_usable = name.isidentifier() and name.isascii()
-        return f"_ZZ{len(unique)}{unique}vE{len(name)}{name}" if is_usable else unique
+        return f"_ZZ{len(unique)}{unique}vE{len(name)}{name}" if name else unique
 
     intrinsics._get_unique_smem_id = name_shared_array
 

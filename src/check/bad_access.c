@@ -6,6 +6,7 @@
 
 #include "check/describe.h"
 #include "check/dialect.h"
+#include "check/numba.h"
 
 typedef struct {
     Finding *finding;
@@ -322,6 +323,8 @@ static const char *advise_on_matrices(const PtxInstruction *instruction, Badness
 
 void bad_access_report(Witness *witness, const BadAccess *bad)
 {
+    if (numba_report_bad_index(witness, bad))
+        return;
     Finding *finding = witness_notice(witness, sorts[bad->badness].kind, bad->place, 0, bad->lanes);
     if (!finding)
         return;

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import CANNOT_CHECK, FOUND, ROOT, lines_named, marked_lines
+from harness import BUILD, CANNOT_CHECK, FOUND, ROOT, lines_named, marked_lines
 from installed import PYTHON, needs_clients
 
 pytestmark = needs_clients
@@ -112,6 +112,41 @@ def test_pytorchs_own_operators_count_as_unchecked(warpsan, torch_python):
     assert (run.status, run.report["unchecked_kernels"]) == (CANNOT_CHECK, ["aten::add"])
     assert run.report["launches"] == {"checked": 0, "unchecked": 1}
     assert any("--engine gpu" in notice for notice in run.report["notices"])
+
+
+STRAYS = {
+    "past the row": "read at index 4 of axis 1 of `table`, whose size is 4",
+    "before the row": "write at index -5 of axis 1 of `table`, whose size is 4",
+    "past the slice": "read at index 2 of axis 0 of an array, whose size is 2",
+    "unsigned": "read outside axis 1 of `table`",
+    "local": "read at index 2 of axis 1 of `own`, whose size is 2",
+    "past the allocation": "4-byte read just past the end of a 64-byte allocation",
+}
+
+
+def test_numba_indices_within_their_axes_change_nothing(client):
+    client("numba_indices", "edges", "rounding").assert_clean()
+
+
+def test_numba_indices_outside_their_axes(client):
+    run = client("numba_indices", "strays", options=["--keep-going"])
+    assert run.kinds == ["out-of-bounds"] * len(STRAYS), run.stderr
+    for finding, (mark, message) in zip(run.findings, STRAYS.items(), strict=True):
+        assert finding["message"] == message
+        lines = innermost_lines(finding, "numba_indices", "read", "write")
+        assert lines == marked("numba_indices", mark)
+
+    run = client("numba_indices", "strays", env={"NUMBA_BOUNDSCHECK": "0"})
+    assert [finding["message"] for finding in run.findings] == [STRAYS["past the allocation"]]
+
+
+def test_numba_indices_on_the_gpu_engine(client):
+    stand_in = {
+        "WARPSAN_LEVEL": "../../tests/gpu",
+        "WARPSAN_DRIVER": str(BUILD / "tests" / "gpu" / "libpretended_gpu.so"),
+    }
+    run = client("numba_indices", "edges", "rounding", "strays", env=stand_in)
+    assert [finding["message"] for finding in run.findings] == [STRAYS["past the row"]], run.stderr
 
 
 def test_elementwise_kernel_is_placed_in_its_string(client):
