@@ -24,6 +24,7 @@ CLIENTS = {
     "numba.cuda.debuginfo": "numba",
     "numba.cuda.dispatcher": "numba",
     "numba.cuda.lowering": "numba",
+    "pycuda._driver": "pycuda",
     "pycuda.compiler": "pycuda",
     "torch": "torch",
     "triton": "triton",

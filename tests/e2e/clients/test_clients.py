@@ -47,9 +47,9 @@ def assert_placed(finding, name, mark):
     ("name", "functions"),
     [
         ("numba", ["hard_to_give_lines"]),
-        ("cupy", ["library", "half_atomics"]),
+        ("cupy", ["library", "half_atomics", "pools", "graph_with_temporary"]),
         ("triton", ["small_block", "matrix_product"]),
-        ("pycuda", ["lockstep_sum"]),
+        ("pycuda", ["lockstep_sum", "pools"]),
         ("cuda_core", ["linked"]),
     ],
     ids=CLIENTS,
@@ -147,6 +147,19 @@ def test_numba_indices_on_the_gpu_engine(client):
     }
     run = client("numba_indices", "edges", "rounding", "strays", env=stand_in)
     assert [finding["message"] for finding in run.findings] == [STRAYS["past the row"]], run.stderr
+
+
+@pytest.mark.parametrize("name", ["cupy", "pycuda"])
+def test_pool_of_the_script_hides_nothing(client, name):
+    run = client(name, "pool_faults", options=["--keep-going"])
+    assert run.kinds == ["out-of-bounds", "use-after-free", "use-after-free"], run.stderr
+    assert run.findings[0]["subject"]["size"] == 400
+
+
+def test_cupys_arrays_are_freed_at_exit(warpsan):
+    run = warpsan("--leaks", PYTHON, "-c", "import cupy, sys; sys.last = cupy.ones(10)")
+    run.assert_clean()
+    assert "Exception" not in run.stderr
 
 
 def test_elementwise_kernel_is_placed_in_its_string(client):

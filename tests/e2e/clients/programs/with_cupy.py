@@ -64,6 +64,56 @@ def half_atomics():
     assert (sums.get() == 30).all()
 
 
+def pools():
+    for pool in (cp.get_default_memory_pool(), cp.cuda.MemoryPool(cp.cuda.malloc_managed)):
+        assert isinstance(pool, cp.cuda.MemoryPool)
+        with cp.cuda.using_allocator(pool.malloc):
+            before = pool.used_bytes()
+            data = cp.arange(200, dtype=np.float32)
+            assert pool.used_bytes() - before == 1024
+            assert pool.total_bytes() == pool.used_bytes() + pool.free_bytes()
+            pool.set_limit(size=before + 1024)
+            assert is_refused(1)
+            pool.set_limit(size=0)
+            assert is_refused(1 << 50)
+            kind = data.data.mem.identity
+            del data
+            assert (pool.used_bytes(), cp.empty(0).size) == (before, 0)
+            pool.free_all_blocks()
+            assert pool.n_free_blocks() == 0
+    assert kind == "ManagedMemory"
+
+
+def is_refused(size):
+    try:
+        cp.empty(size, np.uint8)
+    except cp.cuda.memory.OutOfMemoryError:
+        return True
+    return False
+
+
+def graph_with_temporary():
+    pool, stream = cp.cuda.MemoryPool(), cp.cuda.Stream()
+    with cp.cuda.using_allocator(pool.malloc), stream:
+        data = cp.arange(8)
+        stream.begin_capture()
+        data = data + data + data
+        graph = stream.end_capture()
+        graph.launch()
+        assert data.get()[-1] == 21
+
+
+def pool_faults():
+    out = cp.empty(100, np.float32)
+    with cp.cuda.using_allocator(cp.cuda.MemoryPool(cp.cuda.malloc_managed).malloc):
+        source = cp.ones(100, np.float32)
+    shift((4,), (32,), (out, source, np.int32(100), np.int32(1)))
+    with cp.cuda.using_allocator(cp.cuda.MemoryPool().malloc):
+        stale = np.uintp(cp.ones(64, np.float32).data.ptr)
+    reverse((1,), (64,), (stale, True))
+    cp.cuda.Device().synchronize()
+
+
 def overrun():
     out = cp.empty(100, np.float32)
     source = cp.asarray(np.ones(100, np.float32))  # <- overrun allocated

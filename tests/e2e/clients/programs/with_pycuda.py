@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pycuda.autoinit
-from pycuda import gpuarray
+from pycuda import driver, gpuarray, tools
 from pycuda.compiler import SourceModule
 
 module = SourceModule("""
@@ -40,6 +40,28 @@ def correct():
 
 def lockstep_sum():
     assert gpuarray.sum(gpuarray.to_gpu(np.arange(5000.0))).get() == 5000 * 4999 / 2
+
+
+def pools():
+    pool = tools.DeviceMemoryPool()
+    data = gpuarray.to_gpu(np.arange(64, dtype=np.float32), allocator=pool.allocate)
+    assert isinstance(data.gpudata, driver.PooledDeviceAllocation)
+    assert (len(data.gpudata), pool.active_blocks) == (256, 1)
+    reverse(data.gpudata, np.int32(1), block=(64, 1, 1))
+    assert (data + data)[1:].get()[0] == 124
+    assert pool.active_blocks == 1
+    data.gpudata.free()
+    pool.free_held()
+    assert (pool.active_blocks, pool.held_blocks) == (0, 0)
+
+
+def pool_faults():
+    pool = tools.DeviceMemoryPool()
+    source = gpuarray.to_gpu(np.ones(100, np.float32), allocator=pool.allocate)
+    shift(gpuarray.empty_like(source), source, np.int32(100), np.int32(1), **SHAPE)
+    stale = np.uintp(int(pool.allocate(256)))
+    reverse(stale, np.int32(1), block=(64, 1, 1))
+    pycuda.autoinit.context.synchronize()
 
 
 def overrun():
