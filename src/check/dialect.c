@@ -1,6 +1,9 @@
 // One row of words for each language.
 #include "check/dialect.h"
 
+#include <fnmatch.h>
+
+#include "base/settings.h"
 #include "check/julia.h"
 #include "ptx/julia.h"
 
@@ -140,6 +143,18 @@ const Dialect *dialect_of(const PtxFunction *kernel)
     default:
         return &cuda;
     }
+}
+
+// CuPy's `nonzero` and `partition` rely on lockstep warps, and its `label` joins trees without
+// locks. They take its arrays by value, unlike a kernel of the user's that has such a name.
+bool dialect_races_by_design(const PtxFunction *kernel)
+{
+    static const char known[] =
+        "@(cupy_nonzero_kernel_incomplete_scan|?(arg)partition_?(merge_)kernel|"
+        "cupyx_scipy_ndimage_label_@(connect|count))";
+    return kernel->module->language == PTX_FROM_CUPY && !settings()->strict &&
+           kernel->parameter_count && kernel->parameters[0]->size > sizeof(uint64_t) &&
+           fnmatch(known, kernel->name, FNM_EXTMATCH) == 0;
 }
 
 bool dialect_is_runtime_state(const Inquiry *inquiry, const Object *object)

@@ -22,5 +22,8 @@ typedef struct {
 
 const Dialect *dialect_of(const PtxFunction *kernel);
 
+// Whether the kernel is one of the client's own that is known to race, which only --strict reports.
+bool dialect_races_by_design(const PtxFunction *kernel);
+
 // Whether threads share the object without order by the runtime's design, so that no race counts.
 bool dialect_is_runtime_state(const Inquiry *inquiry, const Object *object);

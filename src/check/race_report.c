@@ -338,7 +338,8 @@ static Finding *notice(const Race *race)
 void race_report(const Race *race)
 {
     const Access *access = race->access;
-    if (dialect_is_runtime_state(access->witness->inquiry, access->object))
+    if (dialect_is_runtime_state(access->witness->inquiry, access->object) ||
+        dialect_races_by_design(access->witness->inquiry->kernel))
         return;
     Finding *finding = access->warp->block->launch->out_of_time ? NULL : notice(race);
     if (!finding)

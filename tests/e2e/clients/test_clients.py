@@ -162,6 +162,17 @@ def test_cupys_arrays_are_freed_at_exit(warpsan):
     assert "Exception" not in run.stderr
 
 
+def test_races_in_cupys_own_kernels_need_strict(client):
+    run = client("cupy", "own_races", "namesake_race")
+    assert run.kinds == ["race"], run.stderr
+    assert innermost_lines(run.findings[0], "cupy", "read", "write") == marked("cupy", "race")
+
+    run = client("cupy", "own_races", options=["--strict"])
+    assert set(run.kinds) == {"race"}, run.stderr
+    kernels = " ".join(finding["kernel"] for finding in run.findings)
+    assert all(name in kernels for name in ["nonzero", "argpartition", "label_connect"]), kernels
+
+
 def test_elementwise_kernel_is_placed_in_its_string(client):
     run = client("cupy", "elementwise_overrun")
     assert run.kinds == ["out-of-bounds"], run.stderr

@@ -114,6 +114,26 @@ def pool_faults():
     cp.cuda.Device().synchronize()
 
 
+def own_races():
+    """CuPy's kernels for these race by design."""
+    from cupyx.scipy import ndimage
+
+    values = np.random.default_rng(1).permutation(3000).astype(np.float32)
+    data = cp.asarray(values)
+    assert (cp.nonzero(data > 1000)[0].get() == np.nonzero(values > 1000)[0]).all()
+    assert cp.partition(data, 5).get()[5] == 5
+    assert values[cp.argpartition(data, 5).get()[5]] == 5
+    stripes = np.ones((30, 30), np.int32)
+    stripes[:, ::3] = 0
+    assert ndimage.label(cp.asarray(stripes))[1] == 10
+
+
+def namesake_race():
+    code = module.code.replace("reverse", "partition_kernel")
+    cp.RawKernel(code, "partition_kernel")((1,), (64,), (cp.ones(64, np.float32), False))
+    cp.cuda.Device().synchronize()
+
+
 def overrun():
     out = cp.empty(100, np.float32)
     source = cp.asarray(np.ones(100, np.float32))  # <- overrun allocated
