@@ -106,7 +106,8 @@ static const Dialect cupy = {
     .allocate = "cupy.empty",
     .clear = "cupy.zeros",
     .guard = "check the index against the array's size before the access, and that the dtype of "
-             "each argument is the type that the kernel declares",
+             "each argument is the type that the kernel declares; a raw pointer ignores the "
+             "strides of a view",
 };
 
 static const Dialect pycuda = {

@@ -3,6 +3,7 @@
 
 #include "base/mangling.h"
 #include "cli/chapel.h"
+#include "cli/cupy.h"
 #include "cli/embedded.h"
 #include "cli/host_frames.h"
 #include "cli/julia.h"
@@ -145,6 +146,7 @@ json_t *complete_finding(Symbols *symbols, const char *libraries, Finding *findi
     json_object_set_new(result, "notes", notes);
     json_object_set_new(result, "sites", sites);
     embedded_relocate(arena, result);
+    cupy_point_at_caller(result);
     return result;
 }
 

@@ -173,6 +173,17 @@ def test_races_in_cupys_own_kernels_need_strict(client):
     assert all(name in kernels for name in ["nonzero", "argpartition", "label_connect"]), kernels
 
 
+def test_finding_in_cupys_own_kernel_quotes_the_caller(client, tmp_path):
+    run = client("cupy", "overrun_in_library")
+    assert run.kinds == ["out-of-bounds"], run.stderr
+    assert re.search(r"CuPy's own.*\n.*\n.* \| +cp.negative\(wide\)", run.stderr), run.stderr
+
+    known = tmp_path / "known.supp"
+    known.write_text("out-of-bounds function=cupy_negative* source=*-cupy.cu")
+    run = client("cupy", "overrun_in_library", options=["--suppressions", known])
+    assert (run.kinds, len(run.report["suppressed"])) == ([], 1), run.stderr
+
+
 def test_elementwise_kernel_is_placed_in_its_string(client):
     run = client("cupy", "elementwise_overrun")
     assert run.kinds == ["out-of-bounds"], run.stderr

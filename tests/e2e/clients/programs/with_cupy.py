@@ -134,6 +134,12 @@ def namesake_race():
     cp.cuda.Device().synchronize()
 
 
+def overrun_in_library():
+    data = cp.ones(100, np.float32)
+    wide = cp.lib.stride_tricks.as_strided(data, (101,), (4,))
+    cp.negative(wide).get()  # <- in library
+
+
 def overrun():
     out = cp.empty(100, np.float32)
     source = cp.asarray(np.ones(100, np.float32))  # <- overrun allocated
