@@ -16,6 +16,12 @@ def prepare() -> None:
     os.environ["TRITON_LIBCUDA_PATH"] = str(min(LIBRARIES.glob("*/libcuda.so.1")).parent)
 
 
+def run_once(launch: Any, quantiles: tuple[float, ...]) -> list[float]:
+    """Times under warpsan mean nothing. Each configuration is checked, and the first one wins."""
+    launch()
+    return [1.0] * len(quantiles)
+
+
 def patch_package(triton: Any) -> None:
     """A knob that has been assigned outlasts the program's later changes to the environment."""
     triton.knobs.cache.dir = private_cache("triton")
@@ -23,24 +29,31 @@ def patch_package(triton: Any) -> None:
     triton.compiler.compiler.ASTSource.make_ir = noting_arguments(
         triton.compiler.compiler.ASTSource.make_ir
     )
+    triton.runtime.autotuner.Autotuner.do_bench = staticmethod(run_once)
 
 
-# For the kernel being compiled under each name, the user's number of each parameter's argument.
-argument_numbers: dict[str, list[int]] = {}
+# For the kernel being compiled under each name, what is added to the name of each parameter.
+endings: dict[str, list[str]] = {}
 
 
-def count_parameters(signature: Any) -> int:
+def endings_of(signature: Any, number: int) -> list[str]:
+    """The size of a pointer's elements, as in `*fp16`, and the user's number of the argument."""
     if isinstance(signature, tuple):
-        return sum(map(count_parameters, signature))
-    return 0 if signature == "constexpr" else 1
+        return [ending for part in signature for ending in endings_of(part, number)]
+    bits = re.match(r"\*[a-z]+(\d+)", str(signature))
+    element = f"$element_{(int(bits[1]) + 7) // 8}" if bits else ""
+    return [] if signature == "constexpr" else [f"{element}_argument_{number}"]
+
+
+def endings_of_all(types: list[Any]) -> list[str]:
+    return [ending for number, each in enumerate(types, 1) for ending in endings_of(each, number)]
 
 
 def noting_arguments(make_ir: Any) -> Any:
     def wrapper(source: Any, *arguments: Any, **named: Any) -> Any:
         types = [source.signature.get(name, "constexpr") for name in source.fn.arg_names]
-        numbers = [n for n, each in enumerate(types, 1) for _ in range(count_parameters(each))]
         is_known = not any("tensordesc" in str(each) for each in types)
-        argument_numbers[source.name] = numbers if is_known else []
+        endings[source.name] = endings_of_all(types) if is_known else []
         return make_ir(source, *arguments, **named)
 
     return wrapper
@@ -48,11 +61,11 @@ def noting_arguments(make_ir: Any) -> Any:
 
 def name_parameters(ptx: str, kernel: str) -> str:
     """Constants take no parameter, so each is renamed to end in the number of its argument."""
-    numbers = argument_numbers.get(kernel, [])
+    known = endings.get(kernel, [])
 
     def rename(match: re.Match[str]) -> str:
         position = int(match[1])
-        return f"{match[0]}_argument_{numbers[position]}" if position < len(numbers) else match[0]
+        return match[0] + known[position] if position < len(known) else match[0]
 
     return re.sub(rf"\b{re.escape(kernel)}_param_(\d+)\b", rename, ptx)
 

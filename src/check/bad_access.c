@@ -63,6 +63,15 @@ static const char *advise_bounds(const Telling *telling)
     return "keep the index below the array's length, or make the array larger";
 }
 
+// A compiler that joins the accesses of neighboring elements may have told us their size.
+static uint64_t element_size(const BadAccess *bad)
+{
+    const Link *root = bad->chain.count ? &bad->chain.links[0] : NULL;
+    return root && root->kind == LINK_ARGUMENT && root->variable->element_size
+               ? root->variable->element_size
+               : bad->size;
+}
+
 static void word_bounds(const Telling *telling)
 {
     Finding *finding = telling->finding;
@@ -73,12 +82,13 @@ static void word_bounds(const Telling *telling)
                      straddles ? "runs over the end of"
                                : describe_position(finding, bad->offset, bad->object.size),
                      object_describe(finding, &bad->object));
-    if (bad->offset % (int64_t)bad->size == 0)
+    uint64_t element = element_size(bad);
+    if (bad->offset % (int64_t)element == 0)
         finding_add_note(finding,
                          "that is byte offset %" PRId64 ": element %" PRId64 " of %" PRIu64
                          ", if elements have %" PRIu64 " byte%s",
-                         bad->offset, bad->offset / (int64_t)bad->size,
-                         bad->object.size / bad->size, bad->size, plural(bad->size));
+                         bad->offset, bad->offset / (int64_t)element, bad->object.size / element,
+                         element, plural(element));
     finding->help = advise_bounds(telling);
 }
 

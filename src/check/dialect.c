@@ -97,7 +97,8 @@ static const Dialect triton = {
     .allocate = "torch.empty",
     .clear = "torch.zeros",
     .guard = "give tl.load and tl.store a mask, as in `mask=offsets < n`, since a block is rounded "
-             "up to a power of two; and check the strides",
+             "up to a power of two; if there is one, check its bound, and that the strides are the "
+             "tensor's own",
 };
 
 static const Dialect cupy = {

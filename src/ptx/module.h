@@ -66,8 +66,9 @@ struct PtxVariable {
     uint32_t index;     // in its owner's or the module's `variables`
     uint32_t position;  // a parameter's or result's place in its list, from 0
     uint32_t argument; // a kernel parameter's number for the user, from 1; 0 if a compiler added it
-    uint32_t offset;   // a kernel parameter's place in the argument buffer
-    uint64_t address;  // global and constant: set by whoever loads the module
+    uint32_t element_size; // of what a kernel parameter points to; 0 if it is not known
+    uint32_t offset;       // a kernel parameter's place in the argument buffer
+    uint64_t address;      // global and constant: set by whoever loads the module
 };
 
 typedef struct {

@@ -74,10 +74,14 @@ void ptx_number_numba_arguments(PtxFunction *kernel)
 
 void ptx_number_triton_arguments(PtxFunction *kernel)
 {
-    static const char mark[] = "_argument";
+    static const char mark[] = "_argument", element_mark[] = "$element_";
     for (uint32_t at = 0; at < kernel->parameter_count; at++) {
         const char *name = kernel->parameters[at]->name, *last = strrchr(name, '_');
         if (last && ends_with((MangledWord){name, (size_t)(last - name)}, mark))
             kernel->parameters[at]->argument = (uint32_t)strtoul(last + 1, NULL, 10);
+        const char *element = strstr(name, element_mark);
+        if (element)
+            kernel->parameters[at]->element_size =
+                (uint8_t)strtoul(element + strlen(element_mark), NULL, 10);
     }
 }

@@ -184,6 +184,15 @@ def test_finding_in_cupys_own_kernel_quotes_the_caller(client, tmp_path):
     assert (run.kinds, len(run.report["suppressed"])) == ([], 1), run.stderr
 
 
+def test_triton_checks_each_configuration_once(client):
+    run = client("triton", "tuned_overrun", options=["--keep-going"])
+    assert run.kinds == ["out-of-bounds"], run.stderr
+    assert "Traceback" not in run.stderr
+    assert run.report["launches"] == {"checked": 3, "unchecked": 0}
+    assert run.findings[0]["message"].startswith("16-byte read")
+    assert "element 128 of 128, if elements have 2 bytes" in run.findings[0]["notes"][1]
+
+
 def test_elementwise_kernel_is_placed_in_its_string(client):
     run = client("cupy", "elementwise_overrun")
     assert run.kinds == ["out-of-bounds"], run.stderr

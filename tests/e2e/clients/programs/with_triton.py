@@ -76,6 +76,16 @@ def overrun():
     out.get()
 
 
+def tuned_overrun():
+    """Only the second configuration overruns, with loads of eight elements each."""
+    configurations = [triton.Config({"BLOCK": size}, num_warps=1) for size in (128, 256)]
+    out, source = DeviceArray(np.zeros(256, np.float16)), DeviceArray(np.ones(128, np.float16))
+    tuned = triton.autotune(configurations, key=[])(copy)
+    tuned[(1,)](out, stride=1, source=source)
+    assert tuned.best_config == configurations[0]
+    out.get()
+
+
 def race():
     data = DeviceArray(np.zeros(256, np.int32))
     increment[(2,)](data, 64, BLOCK=128)  # <- race launched
