@@ -7,7 +7,6 @@ still live in device memory, where the kernels of Triton and of extensions are c
 from __future__ import annotations
 
 import ctypes
-import functools
 import itertools
 import os
 import warnings
@@ -16,6 +15,7 @@ from typing import Any
 
 from . import private_cache
 
+FOR_ANY_STREAM = 1  # cudaMemAttachGlobal
 CPU_ENGINE = "0"  # as src/base/settings.c exports it
 UNCHECKED = b"PyTorch's own operators run on the host, unchecked; --engine gpu runs the real ones"
 
@@ -24,6 +24,10 @@ WITHOUT_KERNELS = {"empty", "empty_strided", "resize_", "set_", "is_set_to", "re
 # Those that do not read their first operand.
 OVERWRITING = {"copy_", "fill_", "zero_", "normal_", "uniform_", "random_", "bernoulli_"}
 OVERWRITING |= {"exponential_", "cauchy_", "geometric_", "log_normal_"}
+# Those that pick or replace some elements of their operands, whose others may be unwritten.
+SELECTING = {"index", "index_select", "gather", "take", "masked_select", "where", "tril", "triu"}
+SELECTING |= {"_index_put_impl", "index_copy", "index_fill", "masked_fill", "masked_scatter"}
+SELECTING |= {"put", "scatter", "cat", "flip", "roll"}
 
 
 def prepare() -> None:
@@ -53,21 +57,53 @@ def is_plain_copy(name: str, arguments: tuple[Any, ...]) -> bool:
     return is_alike and target.is_contiguous() and source.is_contiguous()
 
 
+def is_copy_within_device(target: Any, source: Any) -> bool:
+    is_lazy = any(each.is_conj() or each.is_neg() for each in (target, source))
+    return target.device == source.device and not is_lazy
+
+
+def may_be_unwritten(name: str, operand: str, given: dict[str, Any]) -> bool:
+    base = name.removeprefix("aten::").removesuffix("_")
+    if base == "copy":
+        return bool(given["self"].is_cuda and given["self"].dtype == given["src"].dtype)
+    if base in SELECTING:
+        computes = given.get("accumulate") or "reduce" in given
+        return operand in ("self", "other", "tensors") and not computes
+    return operand == "self" and base.startswith(("add", "badd")) and given.get("beta") == 0
+
+
 class HostOperators:
     def __init__(self, torch: Any) -> None:
         self.torch = torch
-        self.copy = ctypes.CDLL("libcudart.so.13").cudaMemcpyAsync
+        self.runtime = ctypes.CDLL("libcudart.so.13")
+        self.copy = self.runtime.cudaMemcpyAsync
         self.copy.argtypes = [ctypes.c_size_t] * 3 + [ctypes.c_int, ctypes.c_size_t]
         self.count_unchecked = ctypes.CDLL("libcuda.so.1").warpsan_count_unchecked
         self.library = torch.library.Library("aten", "IMPL")
 
-    def transfer(self, target: Any, source: Any) -> Any:
-        """Between tensors of one layout, in the stream that the operator would have run in."""
+    def send(self, address: int, source: Any) -> None:
+        """In the stream that the operator would have run in."""
         stream, by_address = self.torch.cuda.current_stream(), 4
         for offset, size in byte_runs(source):
-            ends = (target.data_ptr() + offset, source.data_ptr() + offset)
+            ends = (address + offset, source.data_ptr() + offset)
             self.torch.cuda.check_error(self.copy(*ends, size, by_address, stream.cuda_stream))
-        stream.synchronize()
+
+    def transfer(self, target: Any, source: Any) -> Any:
+        """Between tensors of one layout."""
+        self.send(target.data_ptr(), source)
+        self.torch.cuda.current_stream().synchronize()
+        return target
+
+    def fetch_unwritten(self, target: Any, source: Any) -> Any:
+        """By way of managed memory: a copy to there does not report unwritten bytes."""
+        stage, size = ctypes.c_void_p(), target.untyped_storage().nbytes()
+        if size:
+            check, allocate = self.torch.cuda.check_error, self.runtime.cudaMallocManaged
+            check(allocate(ctypes.byref(stage), ctypes.c_size_t(size), FOR_ANY_STREAM))
+            self.send(stage.value or 0, source)
+            self.torch.cuda.current_stream().synchronize()
+            ctypes.memmove(target.data_ptr(), stage, size)
+            check(self.runtime.cudaFree(stage))
         return target
 
     def like(self, tensor: Any, device: Any) -> Any:
@@ -81,6 +117,11 @@ class HostOperators:
         torch, schema = self.torch, operator._schema
         if not is_plain_copy(schema.name, arguments):
             self.count_unchecked(schema.name.encode(), UNCHECKED)
+        elif schema.name == "aten::copy_" and is_copy_within_device(*arguments[:2]):
+            target, source = arguments[:2]
+            if target.data_ptr() != source.data_ptr():
+                self.send(target.data_ptr(), source)  # unwritten bytes stay so
+            return target
         given = dict(zip((formal.name for formal in schema.arguments), arguments), **named)  # noqa: B905
         written: dict[int, tuple[Any, Any]] = {}
         devices = []
@@ -98,7 +139,11 @@ class HostOperators:
             if is_written:
                 written[id(twin)] = (value, twin)
             overwrites = formal.kwarg_only or schema.name.removeprefix("aten::") in OVERWRITING
-            return twin if is_written and overwrites else self.transfer(twin, value)
+            if is_written and overwrites:
+                return twin
+            if may_be_unwritten(schema.name, formal.name, given):
+                return self.fetch_unwritten(twin, value)
+            return self.transfer(twin, value)
 
         def to_device(value: Any) -> Any:
             if isinstance(value, (list, tuple)):
@@ -117,6 +162,15 @@ class HostOperators:
             self.transfer(tensor, twin)
         return to_device(result)
 
+    def implementation(self, operator: Any) -> Any:
+        """Reports name the function that the user's line calls, so it has the operator's name."""
+
+        def call(*arguments: Any, **named: Any) -> Any:
+            return self.run(operator, *arguments, **named)
+
+        call.__code__ = call.__code__.replace(co_name=operator._schema.name)
+        return call
+
     def install(self) -> None:
         names = self.torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")
         for qualified in {"aten::copy_", *names}:
@@ -126,7 +180,7 @@ class HostOperators:
                 continue
             operator = getattr(getattr(self.torch.ops.aten, base), overload or "default")
             if not operator.is_view:
-                self.library.impl(operator, functools.partial(self.run, operator), "CUDA")
+                self.library.impl(operator, self.implementation(operator), "CUDA")
 
 
 installed: list[HostOperators] = []  # a library's operators go when it does

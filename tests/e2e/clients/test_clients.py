@@ -106,6 +106,14 @@ def test_triton_on_pytorchs_tensors(warpsan, torch_python):
     assert_placed(run.findings[0], "torch", "overrun")
 
 
+def test_pytorch_may_move_unwritten_elements_but_not_use_them(warpsan, torch_python):
+    run = warpsan(torch_python, PROGRAMS / "with_torch.py", "partly_written", "unwritten")
+    assert run.kinds == ["uninitialized"] * 2, run.stderr
+    named = set().union(*(lines_named(finding, "with_torch.py") for finding in run.findings))
+    assert marked("torch", "unwritten") <= named
+    assert "Traceback" not in run.stderr
+
+
 def test_pytorchs_own_operators_count_as_unchecked(warpsan, torch_python):
     program = "import torch; x = torch.ones(4).cuda(); x.cpu(); (x + x)[0].item()"
     run = warpsan("--require-checked", torch_python, "-c", program)

@@ -30,6 +30,33 @@ def correct():
     assert weights.grad.tolist() == [[6.0] * 3] * 3
 
 
+def partly_written():
+    """The unwritten elements are moved about, and never used."""
+    table, rows = torch.empty(4, 4, device="cuda"), torch.tensor([0, 1], device="cuda")
+    table[:2] = 1
+    first_rows = torch.arange(4, device="cuda")[:, None] < 2
+    for moved in (
+        table.clone()[:2],
+        table.T.contiguous()[:, :2],
+        table.copy_(table)[rows],
+        table.index_select(0, rows),
+        torch.cat([table, table])[4:6],
+        table.flip(0)[2:],
+        torch.where(first_rows, table, 0),
+        table.masked_fill(~first_rows, 0),
+        torch.addmm(table, torch.ones(4, 1).cuda(), torch.ones(1, 4).cuda(), beta=0)[2:],
+    ):
+        assert moved.sum().item() == 8
+    table[rows + 2] = 2
+    assert table.sum().item() == 24
+
+
+def unwritten():
+    table = torch.empty(4, 4, device="cuda")
+    table.clone().sum()  # <- unwritten
+    table.index_add_(0, torch.tensor([0]).cuda(), torch.ones(1, 4).cuda())  # <- unwritten
+
+
 def overrun():
     x = torch.ones(1000, device="cuda")
     out = torch.empty(990, device="cuda")  # <- overrun allocated
