@@ -9,9 +9,8 @@
 
 enum { MOST_THREADS = 1024, REGISTERS_PER_BLOCK = 65536, REGISTER_GRAIN = 8, MOST_REGISTERS = 255 };
 enum { FREE_REGISTERS = 32 }; // that a thread can have in a full multiprocessor
-enum {
-    SHADOW_REGISTERS = 24
-}; // for the calls of the other checks, which also double the kernel's own
+// For the calls of the other checks, which also double the kernel's own.
+enum { SHADOW_REGISTERS = 24 };
 
 typedef struct {
     LIST(RegisterLimit) kernels;
@@ -22,7 +21,7 @@ typedef struct {
 enum { JIT_SPLIT_COMPILE = 34, ON_EVERY_CORE = 0, MOST_OPTIONS = 5 };
 
 // What a module costs to compile, in probes. More than this takes one core many seconds.
-enum { LARGE_MODULE = 4000, PROBES_PER_KERNEL = 100 };
+enum { LARGE_MODULE = 4000, PROBES_PER_KERNEL = 100, PROBES_PER_SHADOWED_PROBE = 4 };
 
 typedef struct {
     bool has_limits, is_linked, is_parallel;
@@ -43,7 +42,8 @@ static const Way ways[] = {
 
 static const Way *first_way(const Program *program)
 {
-    size_t cost = program->rewritten.probes.count;
+    size_t cost =
+        program->rewritten.probes.count * (program->checks ? PROBES_PER_SHADOWED_PROBE : 1);
     for (uint32_t at = 0; at < program->ptx->function_count; at++)
         cost += program->ptx->functions[at]->is_kernel ? PROBES_PER_KERNEL : 0;
     return ways + (program->rewritten.unit_count > 1 || cost > LARGE_MODULE);
@@ -134,8 +134,8 @@ static unsigned register_limit(const Program *program, CUmodule original, const 
 }
 
 // ptxas itself holds a kernel to the bounds that it declares, but not what it calls in other units.
-// The original is loaded as a library,
-// since only that call takes every form of image that the runtime passes.
+// The original is loaded as a library, since only that call takes every form of image that the
+// runtime passes.
 static Limits find_limits(const Program *program, const void *image)
 {
     Limits limits = {0};
