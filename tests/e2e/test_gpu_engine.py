@@ -155,6 +155,9 @@ def test_feature_keeps_working(engine, feature):
         ("managed_freed", "use-after-free", "fill", "cudaErrorIllegalAddress"),
         ("null", "wild-pointer", "fill", "cudaErrorIllegalAddress"),
         ("end_of_list", "wild-pointer", "list", "cudaErrorIllegalAddress"),
+        ("truncated", "wild-pointer", "narrowed", "cudaErrorIllegalAddress"),
+        ("sign_extended", "wild-pointer", "narrowed", "cudaErrorIllegalAddress"),
+        ("nearly_null", "wild-pointer", "narrowed", "cudaErrorIllegalAddress"),
         ("heap_overrun", "out-of-bounds", "heap", "cudaErrorIllegalAddress"),
         ("heap_double_free", "invalid-free", "free", "cudaSuccess"),
         ("trap", "trap", "trap", "cudaErrorLaunchFailure"),
@@ -212,7 +215,6 @@ def dropped(run):
         "many_turns",
         "many_barriers",
         "partial_barriers",
-        "carry",
         "bit_fields",
         "ordered_by_the_default_stream",
         "lone_lane",
@@ -342,6 +344,20 @@ def test_write_that_is_not_followed_drops_the_init_check(engine):
 @pytest.mark.parametrize("checks", ["memory", "memory,race,sync,init"])
 def test_largest_block_can_call_into_another_file(engine, checks):
     program = compile_cuda(HERE / "caller.cu", "-rdc=true", HERE / "callee.cu")
+    assert_passes(engine(f"--checks={checks}", "--require-checked", program))
+
+
+@pytest.mark.parametrize("checks", ["memory", "memory,race,sync,init"])
+def test_carry_outlasts_a_check(engine, checks):
+    assert_passes(engine(f"--checks={checks}", "--require-checked", compile_cuda(SHADOWS), "carry"))
+
+
+@needs_gpu
+@pytest.mark.parametrize("checks", ["memory", "memory,race,sync,init"])
+def test_warpgroups_can_trade_registers(engine, checks):
+    program = compile_cuda(
+        HERE / "traded_registers.cu", "-gencode=arch=compute_90a,code=compute_90a"
+    )
     assert_passes(engine(f"--checks={checks}", "--require-checked", program))
 
 

@@ -49,6 +49,12 @@ __global__ void find(Node *node, int key) {
   node->key = 0;
 }
 
+// Nothing tells the compiler which space the result is in.
+__global__ void through_int(int *data, long long low_bits, long long high_bits) {
+  int *narrowed = (int *)(((long long)data & low_bits) | high_bits);
+  asm volatile("st.u32 [%0], 1;" ::"l"(narrowed) : "memory"); // <- narrowed
+}
+
 __global__ void stop() {
   __trap(); // <- trap
 }
@@ -159,6 +165,11 @@ int main(int, char **arguments) {
     CUDA_OK(cudaMalloc(&last, sizeof *last));
     CUDA_OK(cudaMemset(last, 0, sizeof *last));
     find<<<1, 1>>>(last, 5);
+  }
+  if (is("truncated") || is("sign_extended") || is("nearly_null")) {
+    CUDA_OK(cudaMalloc(&data, 400));
+    through_int<<<1, 1>>>(data, is("nearly_null") ? 0xfff : 0xffffffff,
+                          is("sign_extended") ? -0x80000000LL : 0x100);
   }
   if (is("trap")) stop<<<1, 64>>>();
   printf("%s\n", cudaGetErrorName(cudaDeviceSynchronize()));

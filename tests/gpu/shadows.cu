@@ -106,6 +106,11 @@ static void carry()
     int *in = cleared(1), *out = cleared(2);
     add_wide<<<1, 2>>>((unsigned *)in, out);
     EXPECT(first_of(out) == 1 && first_of(out + 1) == 0);
+    // The memory check makes a call for managed memory.
+    CUDA_OK(cudaMallocManaged(&in, sizeof *in));
+    *in = 5;
+    add_wide<<<1, 2>>>((unsigned *)in, out);
+    EXPECT(first_of(out) == 6 && first_of(out + 1) == 5);
 }
 
 struct Flags {
