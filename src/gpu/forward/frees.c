@@ -142,8 +142,7 @@ static CUresult free_after_stream(Leaving leaving, CUstream stream)
     }
     if (!atomic_exchange(&has_waited_in_vain, true))
         report_notice("the work before a cudaFreeAsync did not end in time, so from now on such "
-                      "frees take effect late, "
-                      "and a use just after one can be missed");
+                      "frees take effect late, and a use just after one can be missed");
     postpone(leaving);
     return CUDA_SUCCESS;
 }

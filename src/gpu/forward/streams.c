@@ -65,8 +65,8 @@ static CUresult order_unseen(Request *request)
     if (request->detail) {
         shadows_drop(CHECKS_INIT,
                      "the program has memory written in a way that the GPU engine does not follow, "
-                     "such as a "
-                     "stream's write of a value or a batch of copies; the CPU engine follows it");
+                     "such as a stream's write of a value or a batch of copies; the CPU engine "
+                     "follows it");
         shadows_forgive();
     }
     staging_excuse_all();
