@@ -141,6 +141,8 @@ static uint64_t launch(const Reader *caller, const uint64_t *arguments)
     Child child = *found;
     free(found);
     Allocation *buffer = allocation_near(arguments[0]);
+    if (!buffer || buffer->is_freed || buffer->size < child.kernel->parameter_size)
+        return fail_with(caller, NO_MEMORY); // the kernel has passed the buffer to free
     bool is_valid = shape_is_valid(child.grid, child.block);
     if (is_valid)
         child.arguments = memcpy(allocate(buffer->size), buffer->bytes, buffer->size);
