@@ -88,6 +88,7 @@ void frame_enter(Worker *worker, Warp *warp, Frame *frame, Frame *caller, LaneMa
         taint_clear_frame(frame);
     FOR_EACH_ITEM(cleared, &code->cleared)
         slot_fill(frame->registers + cleared->slot, cleared->width, 0);
+    frame->allocating = 0;
     frame->local_size = code->addressed_start;
     if (code->local_size) {
         memset(frame->local_undefined, 0, row_bytes(code->addressed_start));

@@ -29,6 +29,9 @@ typedef struct Frame {
 
     unsigned tainted_slots;
     LaneMask *shade; // by slot, the lanes with undefined bits; NULL until there are some
+
+    LaneMask allocating; // the lanes whose stack may reach beyond the code's own local memory
+    uint32_t tops[WARP_SIZE];
     _Alignas(64) char registers[];
 } Frame;
 

@@ -5,6 +5,7 @@
 #include "cpu/memory/convert.h"
 #include "cpu/memory/load_store.h"
 #include "cpu/memory/local.h"
+#include "cpu/memory/stack.h"
 #include "cpu/memory/strong.h"
 #include "cpu/sync/async.h"
 
@@ -179,11 +180,11 @@ Handler *choose_access(Decoder *decoder, Op *op, OpInfo *info)
     case PTX_GETCTARANK:
         return convert_choose(instruction);
     case PTX_ALLOCA:
-        return local_alloca;
+        return stack_allocate;
     case PTX_STACKSAVE:
-        return local_save_stack;
+        return stack_save;
     case PTX_STACKRESTORE:
-        return local_restore_stack;
+        return stack_restore;
     case PTX_CP_ASYNC:
         return async_choose_copy(decoder, op, info);
     default:

@@ -2,8 +2,6 @@
 // always do, move a whole row as if it were a register.
 #include "cpu/memory/local.h"
 
-#include "cpu/failure.h"
-#include "cpu/frame.h"
 #include "cpu/memory/definedness.h"
 #include "cpu/memory/load_store.h"
 #include "cpu/memory/parcel.h"
@@ -332,51 +330,5 @@ const Op *local_take_address(Registers *registers, const Op *op)
 {
     slot_fill(slot_data(registers, op->slots[0]), op->slots[1],
               local_address(worker_of(registers)->frame->serial, (uint32_t)op->offset));
-    return op + 1;
-}
-
-static void give_address(Registers *registers, const Op *op, uint32_t offset)
-{
-    FOR_EACH_LANE(lane, registers->active)
-        operand_set(registers, &op->detail->operands[0], lane,
-                    local_address(worker_of(registers)->frame->serial, offset));
-}
-
-// All lanes of a frame share one top of the stack, so each gets as much as the greediest asks for.
-const Op *local_alloca(Registers *registers, const Op *op)
-{
-    enum { LEAST_ALIGNMENT = 16 };
-    Worker *worker = worker_of(registers);
-    const Operand *operands = op->detail->operands;
-    uint64_t size = 0, alignment = op->detail->operand_count > 2 ? operands[2].source->value : 0;
-    FOR_EACH_LANE(lane, registers->active)
-        size = GREATER(size, operand_get(registers, &operands[1], lane));
-    uint64_t start = align_up(worker->frame->local_size, GREATER(alignment, LEAST_ALIGNMENT));
-    if (size > LARGEST_FRAME || start > LARGEST_FRAME - size)
-        return failure_stop(worker, op, first_lane(registers->active), LAUNCH_ILLEGAL_ADDRESS,
-                            "alloca overflows a thread's stack",
-                            "allocate less, or use global memory");
-    if (!frame_grow(worker->frame, (uint32_t)(start + size)))
-        return op;
-    give_address(registers, op, (uint32_t)start);
-    return op + 1;
-}
-
-const Op *local_save_stack(Registers *registers, const Op *op)
-{
-    give_address(registers, op, worker_of(registers)->frame->local_size);
-    return op + 1;
-}
-
-const Op *local_restore_stack(Registers *registers, const Op *op)
-{
-    Frame *frame = worker_of(registers)->frame;
-    int32_t top = 0;
-    FOR_EACH_LANE(lane, registers->active)
-        top = GREATER(
-            top, biased_offset((uint32_t)operand_get(registers, &op->detail->operands[0], lane)));
-    // Lanes that are elsewhere may still need what lies above.
-    if (registers->active == frame->lanes && (uint32_t)top >= frame->code->local_size)
-        frame->local_size = LESSER(frame->local_size, (uint32_t)top);
     return op + 1;
 }

@@ -21,8 +21,6 @@ bool local_try_store(Worker *worker, const Op *op);
 // second.
 Handler local_take_address;
 
-Handler local_alloca, local_save_stack, local_restore_stack;
-
 // Visitors whose argument is a parcel.
 void local_read_lane(Worker *worker, const Request *request, Frame *frame, uint32_t offset,
                      unsigned lane, void *parcel);

@@ -335,6 +335,23 @@ __global__ void fine_alloca(Data d)
     d.out[threadIdx.x] = cells[threadIdx.x / (d.ones[0] + 1)];
 }
 
+__device__ __forceinline__ int through_stack(int count)
+{
+    volatile int *cells = (int *)alloca(count * sizeof(int));
+    for (int at = 0; at < count; at++)
+        cells[at] = 1;
+    return cells[count - 1];
+}
+
+// Only some lanes of a warp take from the stack and give back, a megabyte in all.
+__global__ void fine_alloca_in_some_lanes(Data d)
+{
+    int sum = 0;
+    for (int round = 0; threadIdx.x < 20 && round < N * N; round++)
+        sum += through_stack(d.n);
+    d.out[threadIdx.x] = sum;
+}
+
 __device__ __noinline__ int forever(int depth, int *out)
 {
     int result = depth < 0 ? 0 : forever(depth + 1, out); // endless_recursion
@@ -394,6 +411,7 @@ static const struct {
     KERNEL(fine_bit_fields),
     KERNEL(fine_half_atomics),
     KERNEL(fine_alloca),
+    KERNEL(fine_alloca_in_some_lanes),
     KERNEL(endless_recursion),
 };
 

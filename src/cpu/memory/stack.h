@@ -1,0 +1,6 @@
+// alloca, stacksave and stackrestore.
+#pragma once
+
+#include "cpu/op.h"
+
+Handler stack_allocate, stack_save, stack_restore;
