@@ -32,7 +32,7 @@ static CUresult change(Reader *read, Node *node, const uint64_t *words)
 {
     CUgraphNodeType type = node->action.type;
     if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || type == CU_GRAPH_NODE_TYPE_MEM_FREE)
-        return mistake(CUDA_ERROR_INVALID_VALUE, "build a new graph",
+        return mistake(CUDA_ERROR_NOT_SUPPORTED, "build a new graph",
                        "%s cannot change a node that allocates or frees", caller()->name);
     Action action = {0};
     TRY(read(&action, words));

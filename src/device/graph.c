@@ -220,7 +220,7 @@ static CUresult check_replacement(const Node *node, const Action *action)
     Handle culprit;
     if (action->child && handle_object(HANDLE_EXECUTABLE, node->graph->handle) &&
         compare_graphs(node->action.child, action->child, &culprit) != CU_GRAPH_EXEC_UPDATE_SUCCESS)
-        return mistake(CUDA_ERROR_INVALID_VALUE,
+        return mistake(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE,
                        "add the same nodes and edges in the same order, or instantiate again",
                        "%s is given a graph of another shape", caller()->name);
     return CUDA_SUCCESS;

@@ -177,7 +177,7 @@ void child_graph_keeps_its_shape() {
   CUDA_OK(cudaGraphExecChildGraphNodeSetParams(executable, node, four_nodes(false)));
   EXPECT(cudaGraphExecUpdate(executable, around(four_nodes(true), &other), &outcome) == cudaErrorGraphExecUpdateFailure);
   EXPECT(outcome.result == cudaGraphExecUpdateErrorTopologyChanged);
-  EXPECT(cudaGraphExecChildGraphNodeSetParams(executable, node, four_nodes(true)) == cudaErrorInvalidValue);
+  EXPECT(cudaGraphExecChildGraphNodeSetParams(executable, node, four_nodes(true)) == cudaErrorGraphExecUpdateFailure);
   CUDA_OK(cudaGraphLaunch(executable, 0));
 }
 
@@ -187,7 +187,7 @@ void memory_node_cannot_change() {
   memory.alloc.poolProps = {cudaMemAllocationTypePinned, {}, {cudaMemLocationTypeDevice, 0}};
   memory.alloc.bytesize = 4;
   CUDA_OK(cudaGraphAddNode(&node, new_graph(), nullptr, nullptr, 0, &memory));
-  EXPECT(cudaGraphNodeSetParams(node, &memory) == cudaErrorInvalidValue);
+  EXPECT(cudaGraphNodeSetParams(node, &memory) == cudaErrorNotSupported);
 }
 
 void graph_goes_while_its_child_is_captured() {
