@@ -1,5 +1,7 @@
 """Many host threads, and long runs."""
 
+import itertools
+
 import pytest
 from harness import PROGRAMS, compile_cuda
 
@@ -16,20 +18,22 @@ def test_sixteen_host_threads(warpsan):
 
 
 def growth(run):
-    """In bytes and in mappings."""
+    """In bytes and in mappings, the least of any stretch after the first. A leak shows in each, but
+    a queue that is longer than ever before, on a busy machine, only in one."""
     run.assert_clean()
-    before, after = (map(int, line.split()) for line in run.stdout.splitlines())
-    return [late - early for early, late in zip(before, after, strict=True)]
+    columns = zip(*(map(int, line.split()) for line in run.stdout.splitlines()), strict=True)
+    return [min(late - early for early, late in itertools.pairwise(column)) for column in columns]
 
 
 def test_memory_stays_flat(warpsan):
-    size, mappings = growth(warpsan("--jobs=2", compile_cuda(LOAD), "churn", WARM_UP, ROUNDS))
+    run = warpsan("--jobs=2", compile_cuda(LOAD), "churn", WARM_UP, ROUNDS, ROUNDS)
+    size, mappings = growth(run)
     assert size < ROUNDS * MOST_BYTES_A_ROUND
     assert mappings < 20
 
 
 def test_the_measure_sees_a_leak(warpsan):
-    size, _ = growth(warpsan("--jobs=2", compile_cuda(LOAD), "leak", 1000, 20_000))
+    size, _ = growth(warpsan("--jobs=2", compile_cuda(LOAD), "leak", 1000, 20_000, 20_000))
     assert size > ROUNDS * MOST_BYTES_A_ROUND
 
 
