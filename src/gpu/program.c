@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "gpu/shadow/layout.h"
 #include "gpu/shadow/traits.h"
 #include "gpu/unfinished.h"
 
@@ -22,6 +23,17 @@ static Program *find(uint32_t key)
     return program;
 }
 
+static const char *caveat_on(const PtxFunction *kernel, const Traits *traits, unsigned checks)
+{
+    if (checks && traits->is_unshadowed)
+        return "is CuPy's and races by design, so it has only the memory check";
+    if (checks & (CHECKS_RACES | CHECKS_INIT) && counts_on_lockstep(kernel))
+        return "seems to pass data through volatile shared memory without __syncwarp(); the race "
+               "and init checks can part the lanes of a warp, so if its results change, add "
+               "__syncwarp() or use --checks memory";
+    return NULL;
+}
+
 static bool rewrite(Program *program, const Image *image, Region region, PtxError *error)
 {
     PtxModule *ptx = program->ptx =
@@ -38,12 +50,13 @@ static bool rewrite(Program *program, const Image *image, Region region, PtxErro
     program->kernels = NEW_ARRAY(GpuKernel, ptx->function_count + 1);
     for (uint32_t at = 0; at < ptx->function_count; at++) {
         PtxFunction *function = ptx->functions[at];
-        Traits traits =
-            function->is_kernel && function->is_defined ? traits_of(function) : (Traits){0};
+        bool is_kernel = function->is_kernel && function->is_defined;
+        Traits traits = is_kernel ? traits_of(function) : (Traits){0};
         program->kernels[at] =
             (GpuKernel){function->name,
                         program,
                         .function = function,
+                        .caveat = is_kernel ? caveat_on(function, &traits, program->checks) : NULL,
                         .defines_unseen = !program->checks || traits.defines_global_unseen,
                         .has_open_depth = traits.has_open_depth,
                         .uses_heap = traits.uses_heap};

@@ -14,7 +14,8 @@ typedef struct {
     Program *program; // NULL if it runs unchecked
     const char *why_unchecked;
     PtxFunction *function;
-    bool is_announced;   // as unchecked
+    const char *caveat;  // on how it is checked, to follow its name; or NULL
+    bool is_announced;   // as unchecked, or with its caveat
     bool defines_unseen; // it writes global memory in ways that the init check does not follow
     bool has_open_depth, uses_heap; // see Traits
     // Its latest launch. The stack is NULL if launches from two places may be running.

@@ -361,6 +361,19 @@ def test_warpgroups_can_trade_registers(engine, checks):
     assert_passes(engine(f"--checks={checks}", "--require-checked", program))
 
 
+def test_kernels_that_count_on_lockstep_are_right_and_named(engine):
+    source = HERE / "lockstep.cu"
+    run = engine(compile_cuda(source))
+    assert_passes(run)
+    named = [re.match(r"`(\w+)` seems to pass data", notice) for notice in run.report["notices"]]
+    assert [match[1] for match in named] == ["sum_blocks", "scan_warps", "sort_warps"]
+    assert engine("--checks=memory", compile_cuda(source)).report["notices"] == []
+
+    run = engine(compile_cuda(source), "race")
+    assert run.kinds == ["race"], run.stderr
+    assert marked_lines(source) <= lines_named(run.findings[0], source.name)
+
+
 def test_graph_drops_checks(engine):
     assert dropped(engine(case_named("api_graph_capture").build())) == ["init", "race"]
 

@@ -25,4 +25,7 @@ assert (cupy.sort(y[::-1]).get() == expected).all()
 assert (cupy.cumsum(y.astype(cupy.int64)).get() == expected.astype(numpy.int64).cumsum()).all()
 square = y[:900].reshape(30, 30) % 7
 assert ((square @ square).get() == square.get() @ square.get()).all()
+shuffled = numpy.random.default_rng(1).permutation(50_000)
+assert cupy.partition(cupy.asarray(shuffled), 50)[50] == 50  # its warps count on lockstep
+assert (cupy.nonzero(cupy.asarray(shuffled % 3))[0].get() == numpy.nonzero(shuffled % 3)[0]).all()
 print("right")

@@ -18,6 +18,8 @@ static void count(GpuKernel *kernel, CUstream stream, bool is_selected)
 {
     if (kernel->program && is_selected) {
         unfinished_add_launch(stream);
+        if (kernel->caveat && !__atomic_exchange_n(&kernel->is_announced, true, __ATOMIC_RELAXED))
+            report_notice("`%s` %s", kernel->name, kernel->caveat);
         return;
     }
     report_unchecked_launch(kernel->name);

@@ -52,6 +52,8 @@ void add_shadow_checks(Rewriter *rewriter)
 {
     if (rewriter->function->is_kernel)
         rewriter->traits = traits_of(rewriter->function);
+    if (rewriter->traits.is_unshadowed)
+        return;
     rewriter->uses = ptx_load_uses(&rewriter->arena, rewriter->flow);
     emit(&rewriter->prologue, ".reg .b32 %%wscarry;");
     find_tracked_registers(rewriter);

@@ -37,10 +37,15 @@ static void emit_written_test(Text *text, const Reach *reach, const char *guard)
 
 // Shared memory
 
-// `record` is a 64-bit register.
-static void emit_rival_test(Text *text, const char *record)
+// `record` is a 64-bit register. For a strong access, a strong record is as good as its own.
+static void emit_rival_test(Text *text, const Reach *reach, const char *record)
 {
     emit(text, "mov.b64 {%%wsr1, %%wsr2}, %s; xor.b32 %%wsr2, %%wsr2, %%wstime;", record);
+    if (is_strong(reach->instruction))
+        emit(text,
+             "and.b32 %%wsr0, %%wsr1, %u; setp.eq.u32 %%wsp2, %%wsr0, 0;\n"
+             "selp.b32 %%wsr1, %%wsthread, %%wsr1, %%wsp2;",
+             WEAK_FLAG);
     emit(text, "xor.b32 %%wsr1, %%wsr1, %%wsthread; and.b32 %%wsr1, %%wsr1, %u;", THREAD_FIELD);
     emit(text, "setp.lt.u32 %%wsp2, %%wsr2, %u; setp.ne.and.u32 %%wsp2, %%wsr1, 0, %%wsp2;",
          1U << WARP_TIME_BITS);
@@ -51,8 +56,8 @@ static void emit_rival_test(Text *text, const char *record)
 static void emit_record(Text *text, const Reach *reach)
 {
     emit(text, "or.b32 %%wsr3, %%wsr3, %u; or.b32 %%wsr3, %%wsr3, %%wsthread;",
-         WEAK_FLAG | reach->probe % SITE_COUNT << RECORD_SITE_SHIFT |
-             WHOLE_WORD << RECORD_BYTES_SHIFT);
+         (is_strong(reach->instruction) ? 0 : WEAK_FLAG) |
+             reach->probe % SITE_COUNT << RECORD_SITE_SHIFT | WHOLE_WORD << RECORD_BYTES_SHIFT);
     emit(text, "mov.b64 %%wsd6, {%%wsr3, %%wstime};");
 }
 
@@ -67,7 +72,7 @@ static void emit_read(Text *text, const Reach *reach, size_t cell)
          read);
     emit(text, "@%%wsp2 st.relaxed.cta.global.u64 [%%wsd2+%zu], %%wsd6;", read);
     emit(text, "ld.relaxed.cta.global.u64 %%wsd7, [%%wsd2+%zu];", cell);
-    emit_rival_test(text, "%wsd7");
+    emit_rival_test(text, reach, "%wsd7");
 }
 
 // The second look shows a lane that has stored its own record at the same moment.
@@ -78,11 +83,15 @@ static void emit_write(Text *text, const Reach *reach, size_t cell, unsigned wor
          VALUE_HASHES);
     emit_record(text, reach);
     emit(text, "ld.relaxed.cta.global.u64 %%wsd7, [%%wsd2+%zu];", cell);
-    emit_rival_test(text, "%wsd7");
-    emit(text, "@!%%wsp1 st.relaxed.cta.global.u64 [%%wsd2+%zu], %%wsd6;", cell);
+    emit_rival_test(text, reach, "%wsd7");
+    if (is_strong(reach->instruction))
+        emit(text, "setp.lt.and.u64 %%wsp2, %%wsd7, %%wsd6, !%%wsp1;");
+    else
+        emit(text, "not.pred %%wsp2, %%wsp1;");
+    emit(text, "@%%wsp2 st.relaxed.cta.global.u64 [%%wsd2+%zu], %%wsd6;", cell);
     emit(text, "ld.relaxed.cta.global.v2.u64 {%%wsd6, %%wsd7}, [%%wsd2+%zu];", cell);
-    emit_rival_test(text, "%wsd6");
-    emit_rival_test(text, "%wsd7");
+    emit_rival_test(text, reach, "%wsd6");
+    emit_rival_test(text, reach, "%wsd7");
 }
 
 static bool has_shared_shortcut(const Rewriter *rewriter, const Reach *reach, unsigned flags)
@@ -90,7 +99,7 @@ static bool has_shared_shortcut(const Rewriter *rewriter, const Reach *reach, un
     if (!(flags & ACCESS_MAY_RACE) && !reach->writes)
         return words_in(reach) <= MOST_FLAG_WORDS;
     return reach->size >= WORD && words_in(reach) <= MOST_CELL_WORDS &&
-           !is_strong(reach->instruction) && (!reach->writes || flags & ACCESS_HAS_VALUE) &&
+           (!reach->writes || flags & ACCESS_HAS_VALUE) &&
            rewriter->function->module->target >= OLDEST_TARGET_WITH_SCOPES;
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/list.h"
+#include "check/dialect.h"
 #include "check/strength.h"
 #include "ptx/kernel.h"
 #include "ptx/phase.h"
@@ -181,10 +182,43 @@ Traits traits_of(const PtxFunction *kernel)
     traits.has_unequal_times = survey.counted_barriers & survey.whole_barriers;
     traits.has_children = launches_from_device(kernel->module);
     traits.has_open_depth = traits.calls && has_open_depth(reach);
+    traits.is_unshadowed = !traits.calls && dialect_races_by_design(kernel);
+    traits.defines_global_unseen |= traits.is_unshadowed;
     traits.shared_arrays = reach->shared_count;
     for (uint32_t at = 0; at < reach->shared_count; at++)
         traits.dynamic_arrays += reach->shared[at].variable->is_dynamic;
     return traits;
+}
+
+static bool is_volatile_shared(const PtxInstruction *instruction, PtxOpcode opcode)
+{
+    return instruction->opcode == opcode && instruction->spaces[0] == PTX_SPACE_SHARED &&
+           ptx_has(instruction, PTX_MOD_VOLATILE);
+}
+
+static bool is_read_without_order(PtxPhases *phase, uint32_t store)
+{
+    bool is_read = false;
+    ptx_find_phase(phase, store);
+    for (uint32_t at = 0; at < phase->count; at++) {
+        const PtxInstruction *later = &phase->flow->function->instructions[phase->instructions[at]];
+        if (later->opcode == PTX_BAR_WARP_SYNC || is_fence(later) || is_whole_signal(later, false))
+            return false;
+        is_read |= is_volatile_shared(later, PTX_LD);
+    }
+    return is_read;
+}
+
+bool counts_on_lockstep(const PtxFunction *function)
+{
+    Arena arena = {0};
+    PtxPhases phase = ptx_phases(&arena, ptx_flow(&arena, function));
+    bool is_found = false;
+    for (uint32_t at = 0; at < function->instruction_count && !is_found; at++)
+        is_found = is_volatile_shared(&function->instructions[at], PTX_ST) &&
+                   phase.flow->block_of[at] != PTX_UNREACHABLE && is_read_without_order(&phase, at);
+    arena_release(&arena);
+    return is_found;
 }
 
 // A thread that has exited counts as arrived at a counted barrier, and a warp barrier passes its

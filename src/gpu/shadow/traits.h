@@ -13,11 +13,16 @@ typedef struct {
     bool has_children;                  // its module launches kernels from the device
     bool has_open_depth;                // it recurses, or calls through a pointer
     bool uses_heap;
+    bool is_unshadowed; // it gets only the memory check, since it races by design
     unsigned shared_arrays, dynamic_arrays;
 } Traits;
 
 // Of the kernel and all that it calls, whose bodies parse.
 Traits traits_of(const PtxFunction *kernel);
+
+// Whether lanes seem to pass data through volatile shared memory with nothing to order them. ptxas
+// lets a lane that calls the race or init check yield, and the others then run ahead.
+bool counts_on_lockstep(const PtxFunction *function);
 
 enum { MATRIX_ROWS = 8 }; // in the only shape of ldmatrix and stmatrix that is checked
 
