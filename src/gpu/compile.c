@@ -6,6 +6,7 @@
 
 #include "gpu/engine.h"
 #include "gpu/shadow/traits.h"
+#include "report/channel.h"
 
 enum { MOST_THREADS = 1024, REGISTERS_PER_BLOCK = 65536, REGISTER_GRAIN = 8, MOST_REGISTERS = 255 };
 enum { FREE_REGISTERS = 32 }; // that a thread can have in a full multiprocessor
@@ -22,6 +23,7 @@ enum { JIT_SPLIT_COMPILE = 34, ON_EVERY_CORE = 0, MOST_OPTIONS = 5 };
 
 // What a module costs to compile, in probes. More than this takes one core many seconds.
 enum { LARGE_MODULE = 4000, PROBES_PER_KERNEL = 100, PROBES_PER_SHADOWED_PROBE = 4 };
+enum { HUGE_MODULE = 5 * LARGE_MODULE };
 
 typedef struct {
     bool has_limits, is_linked, is_parallel;
@@ -46,6 +48,10 @@ static const Way *first_way(const Program *program)
         program->rewritten.probes.count * (program->checks ? PROBES_PER_SHADOWED_PROBE : 1);
     for (uint32_t at = 0; at < program->ptx->function_count; at++)
         cost += program->ptx->functions[at]->is_kernel ? PROBES_PER_KERNEL : 0;
+    if (cost > HUGE_MODULE)
+        report_notice("a very large module is being compiled with checks, which can take minutes "
+                      "the first time%s",
+                      program->checks ? "; --checks memory compiles faster" : "");
     return ways + (program->rewritten.unit_count > 1 || cost > LARGE_MODULE);
 }
 
