@@ -26,11 +26,6 @@ static const char *space_name(PtxSpace space)
     return names[space];
 }
 
-static bool is_shared(PtxSpace space)
-{
-    return space == PTX_SPACE_SHARED || space == PTX_SPACE_SHARED_CLUSTER;
-}
-
 static const char *advise_bounds(const Telling *telling)
 {
     enum { LARGEST_STEP_BACK = 1 << 16 };
@@ -200,7 +195,7 @@ static void word_host(const Telling *telling)
 {
     Finding *finding = telling->finding;
     const BadAccess *bad = telling->bad;
-    if (is_shared(bad->space)) {
+    if (ptx_is_shared(bad->space)) {
         finding->message =
             finding_text(finding, "%s uses a host address as shared memory", telling->what);
         finding_add_note(finding,
@@ -267,8 +262,7 @@ static void word_wild(const Telling *telling)
         finding->help =
             bad->heap_ran_out
                 ? "malloc or new in this kernel found the device heap full and returned null: "
-                  "check "
-                  "its result, and raise cudaLimitMallocHeapSize with cudaDeviceSetLimit"
+                  "check its result, and raise cudaLimitMallocHeapSize with cudaDeviceSetLimit"
                 : "allocate the memory before the launch, and check that the allocation succeeded";
         return;
     }
