@@ -17,6 +17,7 @@ from types import ModuleType
 from typing import Any
 
 LIBRARIES = Path(__file__).resolve().parents[2]
+IS_CPU_ENGINE = os.environ.get("WARPSAN_ENGINE") == "0"  # as src/base/settings.c exports it
 
 
 def private_cache(client: str) -> str:

@@ -7,10 +7,11 @@ import functools
 import os
 from typing import Any
 
-from . import private_cache
+from . import IS_CPU_ENGINE, private_cache
 from .numba_indices import check_indices, name_of
 
-CHECKS_INDICES = os.environ.get("NUMBA_BOUNDSCHECK") != "0"
+# On a GPU the checks take registers, and a large block might then fail to launch.
+CHECKS_INDICES = os.environ.get("NUMBA_BOUNDSCHECK", "1" if IS_CPU_ENGINE else "0") != "0"
 
 
 def prepare() -> None:

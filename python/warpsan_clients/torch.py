@@ -13,10 +13,9 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from . import private_cache
+from . import IS_CPU_ENGINE, private_cache
 
 FOR_ANY_STREAM = 1  # cudaMemAttachGlobal
-CPU_ENGINE = "0"  # as src/base/settings.c exports it
 UNCHECKED = b"PyTorch's own operators run on the host, unchecked; --engine gpu runs the real ones"
 
 # Operators that launch no kernel, besides views.
@@ -193,7 +192,7 @@ def patch_package(torch: Any) -> None:
             warnings.simplefilter("ignore")  # that kernels are overridden
             installed[0].install()
 
-    if os.environ.get("WARPSAN_ENGINE") == CPU_ENGINE:
+    if IS_CPU_ENGINE:
         torch.cuda._lazy_call(replace_operators)
 
 

@@ -152,6 +152,7 @@ def test_numba_indices_on_the_gpu_engine(client):
     stand_in = {
         "WARPSAN_LEVEL": "../../tests/gpu",
         "WARPSAN_DRIVER": str(BUILD / "tests" / "gpu" / "libpretended_gpu.so"),
+        "NUMBA_BOUNDSCHECK": "1",
     }
     run = client("numba_indices", "edges", "rounding", "strays", env=stand_in)
     assert [finding["message"] for finding in run.findings] == [STRAYS["past the row"]], run.stderr
