@@ -2,10 +2,12 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/settings.h"
 #include "check/describe.h"
 #include "check/dialect.h"
 #include "check/race.h"
 #include "clients/julia_files.h"
+#include "ptx/padding.h"
 
 typedef struct {
     Finding *finding;
@@ -335,11 +337,19 @@ static Finding *notice(const Race *race)
     return witness_notice(witness, FINDING_RACE, first, second, 1);
 }
 
+static bool is_in_padding(const Race *race, const Record *record)
+{
+    return !record->writes && !settings()->strict &&
+           ptx_is_padding(places_instruction(race->access->witness->inquiry->places, record->place),
+                          race->offset);
+}
+
 void race_report(const Race *race)
 {
     const Access *access = race->access;
     if (dialect_is_runtime_state(access->witness->inquiry, access->object) ||
-        dialect_races_by_design(access->witness->inquiry->kernel))
+        dialect_races_by_design(access->witness->inquiry->kernel) ||
+        is_in_padding(race, &access->record) || is_in_padding(race, race->earlier))
         return;
     Finding *finding = access->warp->block->launch->out_of_time ? NULL : notice(race);
     if (!finding)

@@ -12,7 +12,7 @@ typedef struct AccessSite {
     Slot address;
     bool has_wide_address;
     PtxSpace space;
-    uint8_t size, element_size, element_count;
+    uint8_t size, element_size, element_count, padding;
     bool is_signed;
     bool has_natural_widths; // no register is wider than 32 bits, unless its element is
     bool is_exempt;          // from the race check: its value does not matter

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/reserve.h"
+#include "ptx/padding.h"
 #include "ptx/parser.h"
 
 static Binding *bind_local(Parser *parser, Name name, Binding meaning)
@@ -315,6 +316,7 @@ static void keep_draft(Parser *parser, PtxFunction *function)
     function->register_count = (uint32_t)draft->registers.count;
     function->variables = KEEP_LIST(parser, &draft->variables);
     function->variable_count = (uint32_t)draft->variables.count;
+    ptx_find_padding(function);
 }
 
 static void release_draft(Draft *draft)

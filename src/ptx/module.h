@@ -110,7 +110,8 @@ typedef struct {
     PtxOpcode opcode;
     int32_t guard; // a predicate register, or PTX_UNGUARDED
     bool guard_negated;
-    uint8_t vector; // 1, 2, 4 or 8
+    uint8_t vector;  // 1, 2, 4 or 8
+    uint8_t padding; // of a vector load: the bytes of its last element that nothing uses
     uint8_t type_count, modifier_count;
     PtxType types[PTX_MOST_TYPES];             // in the order written
     PtxSpace spaces[2];                        // likewise; generic if absent

@@ -10,6 +10,15 @@ from harness import CASES, FOUND, Run, compile_cuda, lines_named, marked_lines
 MOST_FINDINGS = 6
 MOST_SITES = 12
 
+# What either engine finds in programs/padded_loads.cu, by its argument.
+PADDED_LOADS = {
+    "none": [],
+    "too_short": ["out-of-bounds"],
+    "byte_too_short": ["out-of-bounds"],
+    "unwritten": ["uninitialized"],
+    "race": ["race"],
+}
+
 
 @dataclass(frozen=True)
 class Case:

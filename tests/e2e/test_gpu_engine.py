@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from cases import assert_passes, case_named, cases_in
+from cases import PADDED_LOADS, assert_passes, case_named, cases_in
 from harness import (
     BUILD,
     CANNOT_CHECK,
@@ -416,3 +416,9 @@ def test_capture_replays_on_the_cpu(engine, warpsan, tmp_path, mode):
     assert again.findings[0]["message"] == first.findings[0]["message"]
     # The stand-in for the driver dumps the rewritten form too.
     assert any("__warpsan" not in ptx.read_text() for ptx in (tmp_path / "dumped").iterdir())
+
+
+@pytest.mark.parametrize(("bug", "kinds"), PADDED_LOADS.items())
+def test_only_the_padding_of_a_load_is_excused(engine, bug, kinds):
+    run = engine(compile_cuda(ROOT / "tests" / "e2e" / "programs" / "padded_loads.cu"), bug)
+    assert (run.kinds, run.status > 0) == (kinds, bool(kinds)), run.stderr

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from cases import PADDED_LOADS
 from harness import FOUND, PROGRAMS, compile_cuda, lines_ending_in, lines_named
 
 SHAPES = PROGRAMS / "memory_shapes.cu"
@@ -84,3 +85,9 @@ def test_instructions_are_counted_for_each_thread(warpsan):
     count = int(re.search(r"ran (\d+) thread-instructions", run.stderr)[1])
     assert count % 64 == 0
     assert 5 <= count // 64 <= 30
+
+
+@pytest.mark.parametrize(("bug", "kinds"), PADDED_LOADS.items())
+def test_only_the_padding_of_a_load_is_excused(warpsan, bug, kinds):
+    run = warpsan(compile_cuda(PROGRAMS / "padded_loads.cu"), bug)
+    assert (run.kinds, run.status) == (kinds, FOUND if kinds else 0), run.stderr

@@ -74,6 +74,7 @@ static AccessSite *decode_data_site(Decoder *decoder, Op *op, const PtxOperand *
                                    ptx_row(instruction->opcode)->writes_memory);
     site->element_size = (uint8_t)element_size;
     site->element_count = (uint8_t)count;
+    site->padding = instruction->padding;
     site->is_signed = ptx_type(leaves[0]->type)->class == PTX_SIGNED;
     site->data = operand_of(op->detail, leaves[0]);
     site->has_natural_widths = true;

@@ -4,6 +4,7 @@
 
 #include "cpu/memory/definedness.h"
 #include "cpu/memory/local.h"
+#include "cpu/memory/overhang.h"
 #include "cpu/memory/parcel.h"
 
 NEVER_INLINE const Op *load_any(Registers *registers, const Op *op)
@@ -14,7 +15,7 @@ NEVER_INLINE const Op *load_any(Registers *registers, const Op *op)
     Request request;
     Parcel parcel;
     request_prepare(&request, worker, op->access, op->offset);
-    if (access_read(worker, &request, &parcel))
+    if ((op->access->padding ? overhang_read : access_read)(worker, &request, &parcel))
         parcel_unpack(worker, &parcel, elements_of(op->access));
     return op + 1;
 }

@@ -251,13 +251,17 @@ static void emit_batch(Batch *batch)
     Step *head = step_of(rewriter, batch->head);
     Text *quick = &head->before, *full = head->is_nested ? quick : &rewriter->epilogue;
     unsigned label = rewriter->label_count++;
-    bool is_exact = true;
+    bool is_padded = false; // so that it may fail a quick check and still be good
+    FOR_EACH_ITEM(member, &batch->members)
+        is_padded |= (*member)->instruction->padding > 0;
+    bool is_exact = !is_padded;
     emit(quick, "mov.pred %%wsp0, 1;");
     for (const Group *group = batch->groups; group < batch->groups + batch->group_count; group++) {
         if (group->first->argument != NO_ARGUMENT)
             look_up_argument(batch, quick, group->first->argument);
         emit_quick_check(rewriter, quick, group);
-        remember(batch, group);
+        if (!is_padded)
+            remember(batch, group);
         is_exact &= group->first->judge == JUDGE_BY_VARIABLE && !group->first->length;
     }
     emit(quick, head->is_nested ? "@%%wsp0 bra $wsgood%u;" : "@!%%wsp0 bra $wsfull%u;", label);

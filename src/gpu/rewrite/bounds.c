@@ -194,7 +194,7 @@ void emit_full_check(Rewriter *rewriter, Text *text, const Reach *reach)
     if (reach->length)
         emit_widened(rewriter, text, "%wsd1", reach->length);
     else
-        emit(text, "mov.u64 %%wsd1, %u;", reach->size);
+        emit(text, "mov.u64 %%wsd1, %u;", reach->size - reach->instruction->padding);
     if (emit_is_idle(rewriter, text, reach))
         emit(text, "selp.b64 %%wsd1, 0, %%wsd1, %%wsp2;");
     emit(text, "or.b64 %%wsd1, %%wsd1, 0x%" PRIx64 "; mov.u64 %%wsd2, __warpsan_trail;",
