@@ -29,7 +29,8 @@ SHADOWS = HERE / "shadows.cu"
 PRETENDED_DRIVER = str(BUILD / "tests" / "gpu" / "libpretended_gpu.so")
 MOST_ASSEMBLED_BYTES = 2 << 20  # Thrust's and CUB's modules would take minutes
 ALL = cases_in(".")
-# The gaps that docs/gpu.md states. In the first set the engine says that it cannot decide.
+# The gaps that docs/gpu.md states. In the first set the engine says that it cannot decide, unless
+# the two accesses come in an order that no signal can explain.
 UNDECIDED = {
     "race_block_fence_across_blocks",
     "race_cluster_fence_across_clusters",
@@ -380,11 +381,15 @@ def test_graph_drops_checks(engine):
     assert dropped(engine(case_named("api_graph_capture").build())) == ["init", "race"]
 
 
-@pytest.mark.parametrize("name", ["sync_last_block_reduction", *sorted(UNDECIDED)])
-def test_order_by_signals_is_left_to_the_cpu_engine(engine, name):
-    run = engine(case_named(name).build())
-    assert (run.kinds, dropped(run)) == ([], []), run.stderr
-    assert any("the CPU engine can decide" in notice for notice in run.report["notices"])
+@each([case_named(name) for name in ["sync_last_block_reduction", *sorted(UNDECIDED)]])
+def test_order_by_signals_is_left_to_the_cpu_engine(engine, case):
+    run = engine("--jobs=1", case.build())  # which fixes the stand-in's schedule
+    assert dropped(run) == [], run.stderr
+    if ON_GPU and run.kinds:
+        case.assert_explained(run)
+    else:
+        assert run.kinds == [], run.stderr
+        assert any("the CPU engine can decide" in notice for notice in run.report["notices"])
 
 
 @pytest.mark.parametrize(
