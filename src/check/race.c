@@ -276,8 +276,9 @@ static uint32_t next_capacity(const Record *records, uint32_t count, uint32_t ca
     return capacity < ROOM_FOR_WORDS && lane_count(words) == count ? ROOM_FOR_WORDS : 2 * capacity;
 }
 
-static NEVER_INLINE void make_room(const Shadow *shadow, Line *line)
+static NEVER_INLINE void make_room(const Access *access, Line *line)
 {
+    const Shadow *shadow = access->shadow;
     Record *records = line->far.records;
     uint32_t capacity = line->far.capacity, roomy = capacity - GREATER(capacity / 8, 2);
     uint32_t count = drop_dead(shadow, records, line->far.count);
@@ -285,7 +286,8 @@ static NEVER_INLINE void make_room(const Shadow *shadow, Line *line)
                      : shadow->span == SCOPE_DEVICE ? THIN_GLOBAL
                                                     : THIN_SHARED;
     if (count > roomy && capacity >= limit)
-        count = records_thin(records, count, shadow->crowd, line->far.crowded);
+        count = records_thin(records, count, access->warp->block->launch->cluster_size,
+                             shadow->crowd, line->far.crowded);
     line->far.count = count;
     if (count > roomy)
         move_log(shadow, line, records, count, next_capacity(records, count, capacity));
@@ -320,7 +322,7 @@ static void log_far(const Piece *piece, Line *line)
     if (line->far.count && repeats(record, &line->far.records[line->far.count - 1]))
         line->far.count--;
     if (line->far.count == line->far.capacity)
-        make_room(piece->access->shadow, line);
+        make_room(piece->access, line);
     line->far.records[line->far.count++] = *record;
     add_to_summary(line, record);
 }

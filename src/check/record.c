@@ -8,10 +8,13 @@ typedef struct {
     Distance farthest; // of any kept record from the newest
 } Company;
 
-static Distance distance_from(const Company *company, const Record *record, LaneMask lanes)
+static Distance distance_from(const Company *company, const Record *record, LaneMask lanes,
+                              uint32_t cluster_size)
 {
     if (record->block != company->newest->block)
-        return OTHER_BLOCK;
+        return record->block / cluster_size == company->newest->block / cluster_size
+                   ? OTHER_BLOCK
+                   : OTHER_CLUSTER;
     if (record->warp != company->newest->warp)
         return OTHER_WARP;
     return lanes & ~company->lanes ? OTHER_LANE : SAME_THREAD;
@@ -21,6 +24,7 @@ typedef struct {
     Company companies[CLASS_COUNT][LINE_BYTES];
     uint32_t met[CLASS_COUNT][WORD_BYTES]; // by byte within the word: the words that have a company
     unsigned step;                         // whole words stand for their first byte where they can
+    uint32_t cluster_size;
     Distance apart;
     uint32_t *crowded;
 } Census;
@@ -38,7 +42,7 @@ static bool adds_company(Census *census, const Record *record, unsigned byte)
         *company = (Company){record, lanes, SAME_THREAD};
         return true;
     }
-    Distance distance = distance_from(company, record, lanes);
+    Distance distance = distance_from(company, record, lanes, census->cluster_size);
     if (distance <= company->farthest)
         return false;
     company->farthest = distance;
@@ -56,12 +60,13 @@ static bool is_needed(Census *census, const Record *record)
     return needed;
 }
 
-uint32_t records_thin(Record *records, uint32_t count, Distance apart,
+uint32_t records_thin(Record *records, uint32_t count, uint32_t cluster_size, Distance apart,
                       uint32_t crowded[CLASS_COUNT])
 {
     Census census;
     __builtin_memset(census.met, 0, sizeof census.met);
     census.step = WORD_BYTES;
+    census.cluster_size = cluster_size;
     census.apart = apart;
     census.crowded = crowded;
     for (uint32_t at = 0; at < count; at++)

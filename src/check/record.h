@@ -98,10 +98,17 @@ static inline LaneMask record_lanes_at(const Record *record, unsigned byte)
 }
 
 // Drops the records that the others make redundant, keeping the order, and returns how many are
-// left. For each byte and class it keeps the newest record, and the newest by another lane, another
-// warp and another block. Where only barriers order threads, that loses no race; otherwise it may
-// lose one, but never adds one. `crowded` gets the words whose records come from threads at least
+// left. For each byte and class it keeps the newest record, and the newest by another lane, warp,
+// block and cluster. Where only barriers order threads, that loses no race; otherwise it may lose
+// one, but never adds one. `crowded` gets the words whose records come from threads at least
 // `apart`.
-typedef enum { SAME_THREAD, OTHER_LANE, OTHER_WARP, OTHER_BLOCK, NEVER_APART } Distance;
-uint32_t records_thin(Record *records, uint32_t count, Distance apart,
+typedef enum {
+    SAME_THREAD,
+    OTHER_LANE,
+    OTHER_WARP,
+    OTHER_BLOCK,
+    OTHER_CLUSTER, // only thinning tells it from the last
+    NEVER_APART
+} Distance;
+uint32_t records_thin(Record *records, uint32_t count, uint32_t cluster_size, Distance apart,
                       uint32_t crowded[CLASS_COUNT]);

@@ -39,10 +39,11 @@ def test_only_strict_reports(warpsan, subtle, kernel, words):
         "seeds_swap_and_is_kept",
         "exited_warp_outside_barrier",
         "exited_lanes_outside_mask",
+        "writes_what_other_clusters_read",
     ],
 )
 def test_always_reported(warpsan, subtle, kernel):
-    assert set(warpsan(subtle, kernel).kinds) == {"race"}
+    assert set(warpsan("--jobs=1", subtle, kernel).kinds) == {"race"}
 
 
 @pytest.mark.parametrize("kernel", ["producer_arrives_and_exits", "polls_again_before_others_read"])

@@ -51,7 +51,7 @@ static void thinning_keeps_the_newest_at_each_distance(void **state)
                         read_by(0, 1, 0, 3), read_by(0, 0, 2, 4), read_by(0, 0, 1, 5),
                         read_by(0, 0, 0, 6), read_by(0, 0, 0, 7)};
     uint32_t crowded[CLASS_COUNT] = {0};
-    assert_int_equal(records_thin(records, COUNT_OF(records), OTHER_BLOCK, crowded), 4);
+    assert_int_equal(records_thin(records, COUNT_OF(records), 1, OTHER_CLUSTER, crowded), 4);
     for (unsigned at = 0; at < 4; at++)
         assert_int_equal(records[at].time, 2 * at + 1);
     assert_int_equal(crowded[CLASS_READ], 1);

@@ -154,7 +154,7 @@ static void fill_shadow(Worker *worker, Region *region, Allocation *allocation)
                  .span = SCOPE_DEVICE,
                  .arena = &worker->log_arena,
                  .holder = is_on_heap ? allocation : NULL,
-                 .crowd = grid->program->synchronizes ? NEVER_APART : OTHER_BLOCK};
+                 .crowd = grid->program->synchronizes ? NEVER_APART : OTHER_CLUSTER};
     region->shadow_offset = allocation->address % LINE_BYTES;
     if (region->global_shadow.lines)
         region->shadow = &region->global_shadow;

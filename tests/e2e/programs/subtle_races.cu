@@ -29,6 +29,13 @@ __global__ void no_acquire() { pass_without_acquire<true>(); }
 
 __global__ void no_fence_at_all() { pass_without_acquire<false>(); }
 
+// Both blocks of the last cluster read after block 0, and often enough to fill a short log.
+__global__ void __cluster_dims__(2) writes_what_other_clusters_read() {
+  if (blockIdx.x == 3 || (blockIdx.x != 1 && threadIdx.x == 0)) atomicAdd(&flag, value);
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+  if (blockIdx.x == 3 && threadIdx.x == 0) value = 1;
+}
+
 __global__ void fence_before_barrier() {
   if (blockIdx.x == 0) {
     if (threadIdx.x == 1) {
@@ -184,6 +191,7 @@ int main(int count, char** arguments) {
       KERNEL(polls_again_before_others_read, 2, 64),
       KERNEL(counts_tries_in_memory, 2, 32),
       KERNEL(hoisted_load, 2, 32),
+      KERNEL(writes_what_other_clusters_read, 4, 256),
       KERNEL(order_of_blocks, 2, 32),
       KERNEL(order_of_warps, 1, 64),
       KERNEL(order_of_lanes, 1, 32),
