@@ -39,6 +39,7 @@ typedef struct {
     bool per_thread_stream;
     bool is_registration; // by the compiler's constructors, before the program uses CUDA
     bool needs_memory;    // it is refused while memory is short
+    bool destroys;        // its first argument
 } Entry;
 
 // Cuts off the suffix, in which ? stands for any character, if the name has it.
@@ -120,6 +121,7 @@ static const Entry *entry_for(uint32_t number)
     entry = NEW(Entry);
     entry->call = call_find(name, runtime);
     entry->needs_memory = needs_memory(entry->call, name);
+    entry->destroys = strstr(name, "Destroy");
     entry->per_thread_stream = cut(name, &length, "_pt??");
     entry->is_registration = strstr(name, "__cudaRegister") || strstr(name, "__cudaUnregister");
     cut(name, &length, "_v?");
@@ -259,6 +261,8 @@ uint64_t call_dispatch(uint32_t number, uint64_t *words, const void *return_addr
     const Entry *entry = entry_for(number);
     if (!is_nested && uses_context(entry->call))
         queue_give_way();
+    if (!is_nested && entry->destroys && !queue_in_callback())
+        queue_await_disuse(words[0]);
     Caller *current = caller(), outer = *current;
     *current =
         (Caller){entry->name, number >> ENTRY_INDEX_BITS, entry->per_thread_stream, return_address};

@@ -50,9 +50,16 @@ static CUresult set_attribute_on(CUfunction_attribute attribute, int value, Kern
                                  int device)
 {
     TRY(context_push_for(device, context_current()));
-    CUresult error = kernel_set_attribute(kernel, attribute, value);
+    CUresult error = kernel_set_attribute(kernel, attribute, value, device);
     context_pop();
     return error;
+}
+
+// The driver's function belongs to one context, which need not be the current one.
+static CUresult set_attribute(Kernel *kernel, CUfunction_attribute attribute, int value)
+{
+    return kernel_set_attribute(kernel, attribute, value,
+                                caller()->runtime ? context_current()->device : EVERY_DEVICE);
 }
 
 static CUresult get_attributes(struct cudaFuncAttributes *result, Kernel *kernel)
@@ -152,8 +159,8 @@ const Call kernel_calls[] = {
     CALL("cuFuncGetAttribute", "o.k", kernel_get_attribute),
     CALL("cuKernelGetAttribute", "o.kD", get_attribute_on, NEEDS_HEALTH),
     CALL("cudaFuncGetAttributes", "ok", get_attributes),
-    CALL("cuFuncSetAttribute cudaFuncSetAttribute cudaKernelSetAttributeForDevice", "k",
-         kernel_set_attribute),
+    CALL("cuFuncSetAttribute cudaFuncSetAttribute", "k", set_attribute),
+    CALL("cudaKernelSetAttributeForDevice", "k..d", kernel_set_attribute),
     CALL("cuKernelSetAttribute", "..kd", set_attribute_on, NEEDS_HEALTH),
     CALL("cuFuncSetCacheConfig cuKernelSetCacheConfig cudaFuncSetCacheConfig "
          "cuFuncSetSharedMemConfig cudaFuncSetSharedMemConfig",

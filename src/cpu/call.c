@@ -81,10 +81,11 @@ static const Op *call_through_pointer(Registers *registers, const Op *op)
 {
     Worker *worker = worker_of(registers);
     const Operand *pointer = &op->detail->operands[op->detail->instruction->operands[0].count];
+    uint64_t start = layout_function_address(worker->grid->launch->kernel->module->number, 0);
     while (registers->active && !launch_has_failed(worker)) {
         unsigned first = first_lane(registers->active);
         uint64_t address = operand_get(registers, pointer, first);
-        uint64_t offset = address - worker->grid->layout->functions;
+        uint64_t offset = address - start;
         const Code *callee = offset % FUNCTION_SPACING ? NULL
                                                        : map_get(&worker->grid->program->code_map,
                                                                  offset / FUNCTION_SPACING);

@@ -165,9 +165,10 @@ CUresult context_require(void)
     return context_fault(context);
 }
 
+// The error tells the host that the context's work is over, as the wait that it cuts short would.
 CUresult context_fault(const Context *context)
 {
-    if (context->sticky_error != CUDA_SUCCESS)
+    if (context->sticky_error != CUDA_SUCCESS && !queue_query(&context->all_work))
         cpu_flush_output();
     return context->sticky_error;
 }

@@ -126,6 +126,8 @@ static void assign_defaults(const Graph *graph)
 static void submit_action(const Action *action, WorkClock *clock, Context *context)
 {
     Event *event = handle_object(HANDLE_EVENT, action->event);
+    if (action->event && !event) // another thread has destroyed it since the launch began
+        return;
     if (action->condition) {
         submit_conditional(action, clock, context);
     } else if (action->child) {
@@ -193,12 +195,16 @@ CUresult graph_launch(Graph *executable, Stream *stream)
             stream, (Action){.type = CU_GRAPH_NODE_TYPE_GRAPH, .child = graph_clone(executable)});
     TRY(capture_check_implicit_order(stream));
     TRY(check_graph(executable));
+    queue_begin_use(executable->handle);
+    queue_begin_use(stream->handle);
     assign_defaults(executable);
     WorkClock *clock = stream_begin(stream);
     work_clock_join(clock, &executable->last_launch);
     submit_graph(executable, clock, stream->context);
     work_clock_assign(&executable->last_launch, clock);
     stream_advance(stream);
+    queue_end_use(stream->handle);
+    queue_end_use(executable->handle);
     queue_start();
     queue_linger();
     return CUDA_SUCCESS;

@@ -24,8 +24,12 @@ static int constant_size(const PtxModule *module)
 int kernel_attribute(const Kernel *kernel, const PtxKernel *reach, CUfunction_attribute attribute)
 {
     const PtxFunction *function = reach->functions[0];
-    if (kernel->set_attributes >> attribute & 1)
-        return kernel->attributes[attribute];
+    for (size_t at = kernel->settings.count; at--;) {
+        const KernelSetting *setting = &kernel->settings.items[at];
+        if (setting->attribute == attribute &&
+            (setting->device == EVERY_DEVICE || setting->device == context_current()->device))
+            return setting->value;
+    }
     switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
         return most_threads(function);
@@ -66,7 +70,7 @@ CUresult kernel_get_attribute(int *value, CUfunction_attribute attribute, Kernel
     return CUDA_SUCCESS;
 }
 
-CUresult kernel_set_attribute(Kernel *kernel, CUfunction_attribute attribute, int value)
+CUresult kernel_set_attribute(Kernel *kernel, CUfunction_attribute attribute, int value, int device)
 {
     // Clients try the attributes of newer drivers to learn whether this is one.
     if (attribute >= CU_FUNC_ATTRIBUTE_MAX)
@@ -90,8 +94,11 @@ CUresult kernel_set_attribute(Kernel *kernel, CUfunction_attribute attribute, in
         (value < -1 || value > 100))
         return mistake(CUDA_ERROR_INVALID_VALUE, "give a percentage, or -1 for the default",
                        "%s is given a carveout of %d", caller()->name, value);
-    kernel->attributes[attribute] = value;
-    kernel->set_attributes |= 1U << attribute;
+    for (size_t at = kernel->settings.count; at--;)
+        if (kernel->settings.items[at].attribute == attribute &&
+            kernel->settings.items[at].device == device)
+            LIST_REMOVE(&kernel->settings, at);
+    LIST_ADD(&kernel->settings, (KernelSetting){device, attribute, value});
     return CUDA_SUCCESS;
 }
 

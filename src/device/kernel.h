@@ -4,7 +4,8 @@
 #include "device/module.h"
 
 CUresult kernel_get_attribute(int *value, CUfunction_attribute attribute, Kernel *kernel);
-CUresult kernel_set_attribute(Kernel *kernel, CUfunction_attribute attribute, int value);
+CUresult kernel_set_attribute(Kernel *kernel, CUfunction_attribute attribute, int value,
+                              int device);
 
 // The same for a kernel whose function is known.
 int kernel_attribute(const Kernel *kernel, const PtxKernel *reach, CUfunction_attribute attribute);

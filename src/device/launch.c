@@ -50,12 +50,12 @@ static CUresult check_kernel_limits(const LaunchRequest *request, const PtxKerne
                        "`%s` allows %d threads a block, but is launched with %" PRIu64,
                        kernel->name, most_threads, dim3_volume(block));
     if (request->dynamic_shared_size > (size_t)most_shared)
-        return mistake(
-            CUDA_ERROR_INVALID_VALUE,
-            "beyond 48 KiB in all, a kernel must ask first: cudaFuncSetAttribute(kernel, "
-            "cudaFuncAttributeMaxDynamicSharedMemorySize, bytes)",
-            "`%s` is launched with %zu bytes of dynamic shared memory, but may have %d",
-            kernel->name, request->dynamic_shared_size, most_shared);
+        return mistake(CUDA_ERROR_INVALID_VALUE,
+                       "beyond 48 KiB in all, a kernel must ask first, on each device: "
+                       "cudaFuncSetAttribute(kernel, "
+                       "cudaFuncAttributeMaxDynamicSharedMemorySize, bytes)",
+                       "`%s` is launched with %zu bytes of dynamic shared memory, but may have %d",
+                       kernel->name, request->dynamic_shared_size, most_shared);
     return CUDA_SUCCESS;
 }
 

@@ -16,7 +16,9 @@
 
 static Module *new_module(void)
 {
+    static uint32_t count;
     Module *module = NEW(Module);
+    module->number = count++;
     module->handle = handle_open(HANDLE_MODULE, module);
     return module;
 }
@@ -135,6 +137,7 @@ CUresult module_instantiate(Module *module, PtxModule **ptx)
     }
     *ptx = module->instances[device].ptx;
     if (!module->instances[device].context) {
+        (*ptx)->number = module->number;
         TRY(variables_create(module, *ptx));
         module->instances[device].context = context_current();
     }
@@ -163,8 +166,10 @@ static void free_module(Module *module)
 {
     for (int device = 0; device < MOST_DEVICES; device++)
         drop_instance(module, device);
-    FOR_EACH_ITEM(kernel, &module->kernels)
+    FOR_EACH_ITEM(kernel, &module->kernels) {
         handle_close((*kernel)->handle);
+        LIST_FREE(&(*kernel)->settings);
+    }
     handle_close(module->handle);
     LIST_FREE(&module->kernels);
     LIST_FREE(&module->managed_pointers);

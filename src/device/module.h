@@ -10,14 +10,21 @@
 
 typedef struct Module Module;
 
+enum { EVERY_DEVICE = -1 };
+
+typedef struct {
+    int device;
+    CUfunction_attribute attribute;
+    int value;
+} KernelSetting;
+
 typedef struct {
     Handle handle;
     Module *module;
     const char *name;
     const void *stub; // the host function that stands for it, in a built-in module
-    PtxFunction *functions[MOST_DEVICES];  // see kernel_reach
-    int attributes[CU_FUNC_ATTRIBUTE_MAX]; // those that the program has set
-    uint32_t set_attributes;               // a bit for each
+    PtxFunction *functions[MOST_DEVICES]; // see kernel_reach
+    LIST(KernelSetting) settings;         // of attributes by the program, the latest last
 } Kernel;
 
 // A host pointer that has to hold the address of a managed variable.
@@ -28,6 +35,7 @@ typedef struct {
 
 struct Module {
     Handle handle;
+    uint32_t number; // of all its instances
     Arena arena;
     const void *source; // the image of a program's built-in module, for as long as it is mapped
     bool is_built_in;

@@ -30,6 +30,7 @@ static uint64_t submitted, finished;  // serial numbers
 static uint64_t wake_at = UINT64_MAX; // the first that a thread waits for
 static bool has_executor;
 static unsigned blocked_threads, awaiting_idle;
+static LIST(Handle) in_use;
 static time_t stuck_since; // when the running launch was first found waiting, or 0
 
 void device_lock(void)
@@ -327,13 +328,41 @@ void queue_finish(void)
 
 void queue_await_idle(void)
 {
-    if (queue_is_idle())
+    if (queue_is_idle() && !in_use.count)
         return;
     awaiting_idle++;
-    while (!queue_is_idle())
+    while (!queue_is_idle() || in_use.count) {
+        if (queue_is_idle())
+            await_progress(UINT64_MAX);
         queue_finish();
+    }
     awaiting_idle--;
     pthread_cond_broadcast(&has_progress);
+}
+
+static size_t position_in_use(Handle handle)
+{
+    size_t at = 0;
+    while (at < in_use.count && in_use.items[at] != handle)
+        at++;
+    return at;
+}
+
+void queue_begin_use(Handle handle)
+{
+    LIST_ADD(&in_use, handle);
+}
+
+void queue_end_use(Handle handle)
+{
+    size_t at = position_in_use(handle);
+    LIST_REMOVE(&in_use, at);
+}
+
+void queue_await_disuse(Handle handle)
+{
+    while (position_in_use(handle) < in_use.count)
+        await_progress(UINT64_MAX);
 }
 
 // Work that waits for the host may be waiting for this very thread.
@@ -364,4 +393,5 @@ void queue_after_fork(void)
     first = running = NULL;
     finished = submitted;
     awaiting_idle = 0;
+    in_use.count = 0;
 }

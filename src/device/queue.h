@@ -52,6 +52,12 @@ void queue_finish(void);
 // Also waits for what other threads submit meanwhile: nothing runs until the lock is let go again.
 void queue_await_idle(void);
 
+// Around a call that waits between its submissions. Meanwhile the queue does not count as idle, and
+// another thread that would destroy the handle's object has to wait.
+void queue_begin_use(Handle handle);
+void queue_end_use(Handle handle);
+void queue_await_disuse(Handle handle);
+
 // Before a call that may submit work: lets a thread that waits for an idle queue go first.
 void queue_give_way(void);
 

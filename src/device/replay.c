@@ -94,6 +94,7 @@ static const char *restore_kernel(Reproducer *reproducer, PtxModule **module, Pt
     const PtxKernel *reach = *module ? ptx_kernel(*kernel, &error) : NULL;
     if (!reach)
         return arena_format(&reproducer->arena, "its PTX cannot be read: %s", error.message);
+    (*module)->number = reproducer->module_number;
     if (reproducer->arguments.size != (*kernel)->parameter_size ||
         (uint64_t)reach->static_shared_size + reproducer->configuration.dynamic_shared_size >
             MOST_SHARED_BYTES)

@@ -49,10 +49,10 @@ static void relocate(const PtxVariable *variable)
     uint8_t *bytes = allocation_near(variable->address)->bytes;
     for (uint32_t at = 0; at < variable->relocation_count; at++) {
         const PtxRelocation *relocation = &variable->relocations[at];
-        uint64_t target =
-            relocation->variable
-                ? relocation->variable->address
-                : layout()->functions + (uint64_t)FUNCTION_SPACING * relocation->function->index;
+        const PtxFunction *function = relocation->function;
+        uint64_t target = relocation->variable
+                              ? relocation->variable->address
+                              : layout_function_address(function->module->number, function->index);
         uint64_t value = (target + (uint64_t)relocation->addend) >> relocation->shift;
         memcpy(bytes + relocation->offset, &value, relocation->size);
     }

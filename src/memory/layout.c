@@ -102,3 +102,16 @@ const Layout *layout(void)
     pthread_once(&once, choose);
     return chosen.start ? &chosen : NULL;
 }
+
+uint64_t layout_function_address(uint32_t module_number, uint32_t index)
+{
+    uint64_t first = (uint64_t)(module_number % MODULE_NUMBERS) << FUNCTION_INDEX_BITS;
+    return layout()->functions + (first + index) * FUNCTION_SPACING;
+}
+
+bool layout_is_function_address(uint64_t address)
+{
+    uint64_t offset = address - layout()->functions;
+    return offset % FUNCTION_SPACING == 0 &&
+           offset / FUNCTION_SPACING >> FUNCTION_INDEX_BITS < MODULE_NUMBERS;
+}

@@ -14,7 +14,7 @@
 typedef struct {
     uint64_t start, end;  // the whole region, which lies above 2^40
     uint64_t parameters;  // where a kernel sees its argument buffer, far from everything else
-    uint64_t functions;   // a function's address is this plus FUNCTION_SPACING times its index
+    uint64_t functions;   // see layout_function_address
     uint64_t shared;      // window
     uint64_t local;       // window
     uint64_t territories; // for allocations, up to the end
@@ -25,10 +25,16 @@ typedef struct {
     bool is_reserved;
 } Layout;
 
-enum { FUNCTION_SPACING = 16 };
-
 // Chooses the region on first use. NULL, after a report, if there is no room for one.
 const Layout *layout(void);
+
+// A function's address holds the number of its module, of which only the low bits fit, and its
+// index there.
+enum { FUNCTION_SPACING = 16, FUNCTION_INDEX_BITS = 22, MODULE_NUMBERS = 1 << 12 };
+uint64_t layout_function_address(uint32_t module_number, uint32_t index);
+
+// Whether it can be a function of any module.
+bool layout_is_function_address(uint64_t address);
 
 // Inaccessible pages that cost no memory, as mmap gives them with these further flags; or NULL.
 void *layout_reserve(uint64_t address, uint64_t size, int flags);

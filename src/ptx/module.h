@@ -174,7 +174,8 @@ struct PtxModule {
     PtxVariable **variables; // module scope, and global or constant ones declared in bodies
     uint32_t function_count, variable_count;
     struct PtxParser *parser;
-    bool is_dumped; // by --dump-ptx
+    uint32_t number; // the loader's, which sets its functions' addresses apart from others'
+    bool is_dumped;  // by --dump-ptx
 };
 
 typedef struct {
@@ -220,6 +221,10 @@ const PtxOperand *ptx_address_operand(const PtxInstruction *instruction, unsigne
 // The row's rule, or PTX_MIXES_BITS for a form that it does not hold for: arithmetic and
 // conversions in floating point, saturation, the high half of a product.
 PtxDefinedness ptx_definedness(const PtxInstruction *instruction);
+
+// PTX ISA 8.4.
+bool ptx_is_strong(const PtxInstruction *instruction);
+bool ptx_acquires_or_releases(const PtxInstruction *instruction);
 
 // A branch, ret, exit or trap, whatever its guard.
 bool ptx_ends_block(const PtxInstruction *instruction);

@@ -87,6 +87,7 @@ void pass_launch(Fields *fields, Reproducer *reproducer)
     PASS(fields, reproducer->keep_going);
     PASS(fields, reproducer->seed);
     PASS(fields, reproducer->timeout);
+    PASS(fields, reproducer->module_number);
 }
 
 void pass_unit(Fields *fields, PtxText *unit)

@@ -54,6 +54,7 @@ typedef struct {
     bool strict, keep_going; // these four are as in the settings
     uint64_t seed, timeout;
     LIST(PtxText) units;
+    uint32_t module_number;
     LIST(SavedVariable) variables;
     LIST(SavedObject) objects;
     HostRanges host_ranges;

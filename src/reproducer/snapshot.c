@@ -117,6 +117,7 @@ Snapshot *snapshot_take(PtxFunction *kernel, Configuration configuration, const 
     Reproducer *reproducer = &snapshot->reproducer;
     *reproducer = (Reproducer){.kernel = kernel->name,
                                .configuration = configuration,
+                               .module_number = kernel->module->number,
                                .strict = chosen->strict,
                                .keep_going = chosen->keep_going,
                                .seed = chosen->seed,

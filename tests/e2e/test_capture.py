@@ -197,3 +197,11 @@ def test_no_field_can_crash_a_replay(warpsan, tmp_path):
             assert "signal" not in run.stderr, (place, value)
             statuses.add(run.status)
     assert statuses == {0, FOUND, CANNOT_CHECK}
+
+
+def test_function_pointers_of_a_later_module_replay(capture, warpsan):
+    program = compile_cuda(PROGRAMS / "two_modules.cu", PROGRAMS / "second_module.cu")
+    first, path = capture(program, "overrun")
+    again = warpsan("replay", path)
+    assert first.kinds == again.kinds == ["out-of-bounds"], again.stderr
+    assert again.findings[0]["message"] == first.findings[0]["message"]

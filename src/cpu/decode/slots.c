@@ -126,7 +126,7 @@ bool slot_if_fixed(Decoder *decoder, const PtxOperand *leaf, PtxWidth width, Slo
         value += address;
         break;
     case PTX_OPERAND_FUNCTION:
-        value = layout()->functions + (uint64_t)leaf->function->index * FUNCTION_SPACING;
+        value = layout_function_address(leaf->function->module->number, leaf->function->index);
         break;
     default:
         return false;

@@ -6,6 +6,7 @@
 #include "check/describe.h"
 #include "cpu/memory/trail.h"
 #include "cpu/warp.h"
+#include "report/channel.h"
 
 enum { NULL_REACH = 1 << 20 };
 
@@ -178,9 +179,24 @@ LaneMask fault_bad_access(Worker *worker, const Request *request, LaneMask lanes
     return bad;
 }
 
+static bool is_in_other_module(const PtxModule *module, uint64_t address)
+{
+    uint64_t index = (address - layout_function_address(module->number, 0)) / FUNCTION_SPACING;
+    return layout_is_function_address(address) && index >> FUNCTION_INDEX_BITS;
+}
+
 void fault_bad_call(Worker *worker, const Op *op, const Operand *pointer, unsigned lane)
 {
     uint64_t address = operand_get(&worker->registers, pointer, lane);
+    const PtxFunction *kernel = worker->grid->launch->kernel;
+    if (is_in_other_module(kernel->module, address)) {
+        if (worker_fail(worker, LAUNCH_UNSUPPORTED))
+            report_unsupported("`%s` calls a function pointer or a virtual function that another "
+                               "module made, and the CPU engine runs one module at a time; put "
+                               "both kernels in one file, or link their files with -rdc=true",
+                               kernel->name);
+        return;
+    }
     const char *host = describe_host_address(address);
     Finding *finding = failure_begin(worker, LAUNCH_ILLEGAL_INSTRUCTION,
                                      host ? FINDING_HOST_POINTER : FINDING_WILD_POINTER, "called",

@@ -15,6 +15,7 @@ __global__ void store(int* to) { *to = 7; }
 __global__ void count_to(int end) { for (volatile int at = 0; at < end; at = at + 1) {} }
 
 std::atomic<bool> may_go_on;
+std::atomic<int> rounds_run;
 void hold(void*) { while (!may_go_on) usleep(1000); }
 
 int* new_cell() {
@@ -85,6 +86,22 @@ void library_kernel_takes_the_context_of_its_stream() {
   EXPECT(value == 7);
 }
 
+void attribute_is_set_for_one_device() {
+  enum { LARGE = 64 << 10 };
+  cudaKernel_t kernel;
+  CUDA_OK(cudaFuncSetAttribute(count_to, cudaFuncAttributeMaxDynamicSharedMemorySize, LARGE));
+  count_to<<<1, 1, LARGE>>>(1);
+  CUDA_OK(cudaGetLastError());
+  CUDA_OK(cudaSetDevice(1));
+  count_to<<<1, 1, LARGE>>>(1);
+  EXPECT(cudaGetLastError() == cudaErrorInvalidValue);
+  CUDA_OK(cudaGetKernel(&kernel, count_to));
+  CUDA_OK(cudaKernelSetAttributeForDevice(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, LARGE, 1));
+  CUDA_OK(cudaKernelSetAttributeForDevice(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, 0, 0));
+  count_to<<<1, 1, LARGE>>>(1);
+  CUDA_OK(cudaGetLastError());
+}
+
 // The manual forbids this, but programs that are ending do it.
 void reset_beside_a_busy_thread() {
   std::thread busy([] { while (!may_go_on) count_to<<<2, 32>>>(20); });
@@ -136,6 +153,17 @@ void failed_query_orders_nothing() {
   CUDA_OK(cudaFree(cell));
 }
 
+__global__ void store_and_trap(int* to) { *to = 7, __trap(); }
+
+void error_shows_that_the_work_is_over() {
+  int* cell;
+  CUDA_OK(cudaMallocManaged(&cell, sizeof(int)));
+  store_and_trap<<<1, 1>>>(cell);
+  store<<<1, 1>>>(cell);
+  EXPECT(cudaStreamSynchronize(0) == cudaErrorLaunchFailure);
+  *(volatile int*)cell = 0;
+}
+
 void race_with_work_from_before_the_second_stream() {
   int* cell = new_cell();
   for (int round = 0; round < 20; round++) count_to<<<1, 1>>>(1);
@@ -180,6 +208,40 @@ void child_graph_keeps_its_shape() {
   EXPECT(cudaGraphExecChildGraphNodeSetParams(executable, node, four_nodes(true)) == cudaErrorGraphExecUpdateFailure);
   CUDA_OK(cudaGraphLaunch(executable, 0));
 }
+
+__global__ void count_down(int* left, cudaGraphConditionalHandle loop) {
+  cudaGraphSetConditional(loop, --*left > 0);
+}
+
+// The launch of a loop returns only after its last round.
+template <typename Ending> void end_beside_a_loop(Ending end) {
+  int *left = new_cell(), rounds = 3000;
+  cudaGraph_t graph = new_graph(), body;
+  cudaGraphNode_t node;
+  cudaGraphExec_t executable;
+  cudaStream_t stream = new_stream();
+  cudaGraphNodeParams loop = {cudaGraphNodeTypeConditional};
+  loop.conditional = {0, cudaGraphCondTypeWhile, 1};
+  CUDA_OK(cudaMemcpy(left, &rounds, sizeof rounds, cudaMemcpyDefault));
+  CUDA_OK(cudaGraphConditionalHandleCreate(&loop.conditional.handle, graph, 1, cudaGraphCondAssignDefault));
+  CUDA_OK(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &loop));
+  CUDA_OK(cudaStreamBeginCaptureToGraph(stream, loop.conditional.phGraph_out[0], nullptr, nullptr, 0, cudaStreamCaptureModeGlobal));
+  count_down<<<1, 1, 0, stream>>>(left, loop.conditional.handle);
+  CUDA_OK(cudaLaunchHostFunc(stream, [](void*) { may_go_on = true, rounds_run++; }, nullptr));
+  CUDA_OK(cudaStreamEndCapture(stream, &body));
+  CUDA_OK(cudaGraphInstantiate(&executable, graph));
+  CUDA_OK(cudaGraphDestroy(graph));
+  std::thread launcher([=] { CUDA_OK(cudaGraphLaunch(executable, stream)); });
+  hold(nullptr);
+  end(executable, stream);
+  EXPECT(rounds_run == rounds);
+  launcher.join();
+  CUDA_OK(cudaDeviceReset());
+}
+
+void reset_beside_a_loop() { end_beside_a_loop([](auto, auto) { CUDA_OK(cudaDeviceReset()); }); }
+void graph_goes_beside_its_loop() { end_beside_a_loop([](auto graph, auto) { CUDA_OK(cudaGraphExecDestroy(graph)); }); }
+void stream_goes_beside_its_loop() { end_beside_a_loop([](auto, auto stream) { CUDA_OK(cudaStreamDestroy(stream)); }); }
 
 void memory_node_cannot_change() {
   cudaGraphNode_t node;
@@ -270,5 +332,7 @@ int main(int, char** arguments) {
   GROUP(reference_is_released_after_it_moved) GROUP(refused_calls_neither_allocate_nor_free)
   GROUP(registered_memory_must_be_writable) GROUP(attribute_has_no_place)
   GROUP(arguments_are_given_twice) GROUP(kernel_writes_memory_registered_for_reading)
+  GROUP(reset_beside_a_loop) GROUP(graph_goes_beside_its_loop) GROUP(stream_goes_beside_its_loop)
+  GROUP(attribute_is_set_for_one_device) GROUP(error_shows_that_the_work_is_over)
   return 3;
 }

@@ -1,0 +1,2 @@
+#define SECOND
+#include "two_modules.cu"
