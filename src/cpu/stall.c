@@ -8,6 +8,7 @@
 #include "check/waits.h"
 #include "cpu/cluster.h"
 #include "cpu/fingerprint.h"
+#include "cpu/memory/region.h"
 #include "cpu/warp.h"
 #include "report/channel.h"
 
@@ -70,6 +71,24 @@ static void forget_spins(const Grid *grid, Cluster *cluster)
             block->warps[index].spinning = 0;
 }
 
+// Plain loads do not show as polls. But once a cluster's regions are cleared, only those of its
+// loop fill again.
+static void clear_regions(Worker *worker, Cluster *cluster)
+{
+    FOR_EACH_BLOCK(block, cluster, worker->grid)
+        for (uint32_t at = 0; at < worker->grid->program->region_count; at++)
+            region_clear(worker, &block->regions[at]);
+}
+
+static bool has_region_of_host(const Grid *grid, Cluster *cluster)
+{
+    FOR_EACH_BLOCK(block, cluster, grid)
+        for (uint32_t at = 0; at < grid->program->region_count; at++)
+            if (block->regions[at].span && region_is_host_visible(&block->regions[at]))
+                return true;
+    return false;
+}
+
 static void look_for_repeat(Worker *worker, Cluster *cluster)
 {
     Vigil *vigil = &cluster->vigil;
@@ -80,11 +99,14 @@ static void look_for_repeat(Worker *worker, Cluster *cluster)
         vigil->window = vigil->turns;
         vigil->registers = registers;
         vigil->memory = vigil->window > FAIR_TURNS ? fingerprint_of_memory(worker, cluster) : 0;
+        if (vigil->window > FAIR_TURNS)
+            clear_regions(worker, cluster);
     } else if (registers == vigil->registers) {
         vigil->has_matched = vigil->is_repeating = true;
         vigil->is_stuck = !vigil->is_busy && vigil->turns >= vigil->window + FAIR_TURNS &&
                           vigil->turns % TURNS_OF_SPIN >= FAIR_TURNS &&
                           vigil->memory == fingerprint_of_memory(worker, cluster);
+        worker->has_read_host |= vigil->is_stuck && has_region_of_host(worker->grid, cluster);
     }
     if (vigil->turns % TURNS_OF_SPIN == 1)
         forget_spins(worker->grid, cluster);

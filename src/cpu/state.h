@@ -209,7 +209,7 @@ typedef struct Worker {
     struct {
         uint64_t seconds, work_seconds, time, shared_changes, clock_readings;
     } idle_since;
-    bool has_read_host;  // strongly, since its last progress
+    bool has_read_host;  // strongly or in a repeating loop, since its last progress
     const Op *vain_poll; // the latest
     uint64_t polls_replaced;
     bool is_stuck, is_host_late;

@@ -50,6 +50,18 @@ def test_flag_of_the_host(warpsan, way, kinds):
     assert run.stdout == ("cudaErrorLaunchTimeout\n" if kinds else "cudaSuccess\n")
 
 
+@pytest.mark.parametrize("way", ["polls_past_the_cache", "polls_between_fences"])
+def test_plain_poll_of_the_host_is_no_deadlock(warpsan, way):
+    run = warpsan(compile_cuda(PROGRAMS / "long_runs.cu"), way)
+    assert (run.kinds, run.stdout) == ([], "cudaSuccess\n"), run.stderr
+
+
+def test_earlier_read_of_the_host_does_not_put_a_deadlock_off(warpsan):
+    run = warpsan(compile_cuda(PROGRAMS / "long_runs.cu"), "polls_the_device")
+    assert run.kinds == ["deadlock"], run.stderr
+    assert "the launch can never end" in run.words
+
+
 def test_timeout_says_where_the_threads_are(program, warpsan):
     run = warpsan("--timeout=1", program, "endless")
     assert (run.kinds, run.stdout) == (["deadlock"], "cudaErrorLaunchTimeout 0\n")

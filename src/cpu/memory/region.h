@@ -62,6 +62,12 @@ bool target_allows(const Target *target, uint64_t size, bool writes);
 void region_fill(Worker *worker, Region *region, const AccessSite *site, Place place,
                  const Target *target, uint64_t address);
 
+static inline bool region_is_host_visible(const Region *region)
+{
+    return region->object.kind == OBJECT_ALLOCATION &&
+           allocation_is_host_visible(region->object.allocation);
+}
+
 // Whether every byte of the spread is known to be defined, without a look at each.
 ALWAYS_INLINE bool region_is_defined(const Region *region, const Spread *spread, unsigned size)
 {

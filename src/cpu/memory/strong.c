@@ -256,8 +256,7 @@ static void visit_region(Worker *worker, const Request *request, Region *region,
     const AccessSite *site = request->site;
     const Phase *phase = &worker->block->phase;
     step->is_global = !region->block;
-    step->is_host_visible = region->object.kind == OBJECT_ALLOCATION &&
-                            allocation_is_host_visible(region->object.allocation);
+    step->is_host_visible = region_is_host_visible(region);
     // Not every wait shows as a vain poll: one that scans several flags always sees another.
     worker->has_read_host |= step->is_host_visible && site->signal.is_heeded;
     uint32_t phase_bits = step->atomic          ? phase->atomics

@@ -69,6 +69,25 @@ __global__ void scans_flags(volatile int *flags, int count)
         at = (at + 1) % count;
 }
 
+__global__ void polls_past_the_cache(const int *flag)
+{
+    while (!__ldcv(flag)) {
+    }
+}
+
+__global__ void polls_between_fences(const int *flag)
+{
+    while (!*flag)
+        __threadfence_system();
+}
+
+// The host's memory is read only before the loop.
+__global__ void polls_the_device(const int *flag, const volatile int *out)
+{
+    for (int unwanted = *flag; *out == unwanted;) {
+    }
+}
+
 // Later than a wait for the host is given up.
 static void set_late(volatile int *flag)
 {
@@ -103,6 +122,12 @@ int main(int, char **arguments)
         scans_flags<<<1, 1>>>(flag, 2);
         std::this_thread::sleep_for(std::chrono::seconds(1));
         flag[1] = 1;
+    } else if (strcmp(arguments[1], "polls_the_device") == 0) {
+        polls_the_device<<<1, 1>>>(flag, out.data);
+    } else if (strncmp(arguments[1], "polls_", strlen("polls_")) == 0) {
+        (strstr(arguments[1], "cache") ? polls_past_the_cache : polls_between_fences)<<<1, 1>>>(flag);
+        std::this_thread::sleep_for(std::chrono::seconds(1));
+        *(volatile int *)flag = 1;
     } else {
         works_when_told<<<1, 1>>>(flag, out.data);
     }
