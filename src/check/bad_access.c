@@ -67,6 +67,26 @@ static uint64_t element_size(const BadAccess *bad)
                : bad->size;
 }
 
+// A vector with padding, from an array that cannot be one of vectors, is most likely the
+// compiler's.
+static bool note_joined_elements(const Telling *telling)
+{
+    const BadAccess *bad = telling->bad;
+    const PtxInstruction *load = places_instruction(telling->inquiry->places, bad->place);
+    if (!load->padding || bad->size % load->padding || bad->object.size % bad->size == 0 ||
+        bad->offset % (int64_t)bad->size)
+        return false;
+    int64_t element = load->padding;
+    finding_add_note(telling->finding,
+                     "that is elements %" PRId64 " to %" PRId64 " of %" PRId64
+                     ", if elements have %" PRId64 " byte%s: the compiler may have joined their "
+                     "reads into one",
+                     bad->offset / element,
+                     (bad->offset + (int64_t)bad->size - load->padding) / element - 1,
+                     (int64_t)bad->object.size / element, element, plural((uint64_t)element));
+    return true;
+}
+
 static void word_bounds(const Telling *telling)
 {
     Finding *finding = telling->finding;
@@ -78,7 +98,7 @@ static void word_bounds(const Telling *telling)
                                : describe_position(finding, bad->offset, bad->object.size),
                      object_describe(finding, &bad->object));
     uint64_t element = element_size(bad);
-    if (bad->offset % (int64_t)element == 0)
+    if (!note_joined_elements(telling) && bad->offset % (int64_t)element == 0)
         finding_add_note(finding,
                          "that is byte offset %" PRId64 ": element %" PRId64 " of %" PRIu64
                          ", if elements have %" PRIu64 " byte%s",

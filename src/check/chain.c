@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/settings.h"
 #include "check/describe.h"
 #include "memory/layout.h"
 
@@ -16,9 +17,10 @@ static const char *locate(Finding *finding, uint64_t value)
             describe_position(finding, (int64_t)(value - allocation->address), allocation->size),
             describe_allocation(finding, allocation),
             allocation->is_freed ? " that was freed" : "");
-    if (value - layout()->shared < WINDOW_SIZE)
+    const Layout *windows = settings()->engine == ENGINE_CPU ? layout() : NULL;
+    if (windows && value - windows->shared < WINDOW_SIZE)
         return "an address in shared memory";
-    if (value - layout()->local < WINDOW_SIZE)
+    if (windows && value - windows->local < WINDOW_SIZE)
         return "an address in local memory";
     const char *host = describe_host_address(value);
     if (host)

@@ -18,6 +18,7 @@ typedef struct {
     const uint8_t *arguments;
     const HostStack *launched;
     Places *places;
+    bool races_by_design; // see dialect.h
     pthread_mutex_t lock;
     Map findings; // of Repeat
 } Inquiry;

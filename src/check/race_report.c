@@ -348,8 +348,8 @@ void race_report(const Race *race)
 {
     const Access *access = race->access;
     if (dialect_is_runtime_state(access->witness->inquiry, access->object) ||
-        dialect_races_by_design(access->witness->inquiry->kernel) ||
-        is_in_padding(race, &access->record) || is_in_padding(race, race->earlier))
+        access->witness->inquiry->races_by_design || is_in_padding(race, &access->record) ||
+        is_in_padding(race, race->earlier))
         return;
     Finding *finding = access->warp->block->launch->out_of_time ? NULL : notice(race);
     if (!finding)

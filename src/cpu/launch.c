@@ -6,6 +6,7 @@
 #include "base/reserve.h"
 #include "base/settings.h"
 #include "check/caller.h"
+#include "check/dialect.h"
 #include "cpu/cluster.h"
 #include "cpu/frame.h"
 #include "cpu/heap.h"
@@ -108,6 +109,7 @@ static void prepare(Grid *grid, const Launch *launch, Program *program)
                               .arguments = launch->arguments,
                               .launched = launch->launched,
                               .places = &program->places,
+                              .races_by_design = dialect_races_by_design(launch->kernel),
                               .lock = PTHREAD_MUTEX_INITIALIZER};
     grid->order.strict = chosen->strict;
     grid->order.has_signals = program->synchronizes;

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/map.h"
-#include "check/strength.h"
 #include "device/watch.h"
 #include "report/channel.h"
 
@@ -21,7 +20,7 @@ static size_t deed_count;
 static bool can_order_memory(const PtxInstruction *instruction)
 {
     return instruction->opcode == PTX_MEMBAR || instruction->opcode == PTX_FENCE ||
-           acquires_or_releases(instruction);
+           ptx_acquires_or_releases(instruction);
 }
 
 static bool has_fences(const Deed *deed)

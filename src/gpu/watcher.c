@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "check/dialect.h"
 #include "check/stop.h"
 #include "gpu/hearing.h"
 #include "gpu/records.h"
@@ -94,6 +95,7 @@ static uint32_t answer(Mailbox *mailbox)
     }
     hearing.kernel = asking_kernel(&hearing);
     Inquiry inquiry = {.kernel = hearing.kernel.function,
+                       .races_by_design = dialect_races_by_design(hearing.kernel.function),
                        .grid = dim3_of(question->grid),
                        .block = dim3_of(question->block),
                        .cluster = {1, 1, 1},

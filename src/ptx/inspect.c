@@ -46,6 +46,21 @@ PtxDefinedness ptx_definedness(const PtxInstruction *instruction)
                                                                                  : rule;
 }
 
+bool ptx_acquires_or_releases(const PtxInstruction *instruction)
+{
+    return ptx_has(instruction, PTX_MOD_ACQUIRE) || ptx_has(instruction, PTX_MOD_RELEASE) ||
+           ptx_has(instruction, PTX_MOD_ACQ_REL);
+}
+
+bool ptx_is_strong(const PtxInstruction *instruction)
+{
+    PtxOpcode opcode = instruction->opcode;
+    if (opcode != PTX_LD && opcode != PTX_ST)
+        return opcode == PTX_ATOM || opcode == PTX_RED;
+    return ptx_has(instruction, PTX_MOD_VOLATILE) || ptx_has(instruction, PTX_MOD_RELAXED) ||
+           ptx_acquires_or_releases(instruction);
+}
+
 bool ptx_ends_block(const PtxInstruction *instruction)
 {
     PtxOpcode opcode = instruction->opcode;

@@ -61,8 +61,7 @@ static bool may_be_padded(const PtxInstruction *load)
 {
     return load->opcode == PTX_LD && load->vector >= 4 &&
            load->operands->kind == PTX_OPERAND_LIST && load->operands->count == load->vector &&
-           !ptx_has(load, PTX_MOD_VOLATILE) && !ptx_has(load, PTX_MOD_RELAXED) &&
-           !ptx_has(load, PTX_MOD_ACQUIRE);
+           !ptx_is_strong(load);
 }
 
 void ptx_find_padding(PtxFunction *function)

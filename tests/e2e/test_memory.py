@@ -4,7 +4,7 @@ import re
 
 import pytest
 from cases import PADDED_LOADS
-from harness import FOUND, PROGRAMS, compile_cuda, lines_ending_in, lines_named
+from harness import CANNOT_CHECK, FOUND, PROGRAMS, compile_cuda, lines_ending_in, lines_named
 
 SHAPES = PROGRAMS / "memory_shapes.cu"
 BUILDS = pytest.mark.parametrize("flags", [(), ("-G",)], ids=["optimized", "debug"])
@@ -91,3 +91,19 @@ def test_instructions_are_counted_for_each_thread(warpsan):
 def test_only_the_padding_of_a_load_is_excused(warpsan, bug, kinds):
     run = warpsan(compile_cuda(PROGRAMS / "padded_loads.cu"), bug)
     assert (run.kinds, run.status) == (kinds, FOUND if kinds else 0), run.stderr
+
+
+def test_function_pointer_means_nothing_in_another_module(warpsan):
+    sources = PROGRAMS / "two_modules.cu", PROGRAMS / "second_module.cu"
+    own = warpsan(compile_cuda(*sources), "second")
+    assert (own.status, own.stdout) == (0, "cudaSuccess 42\n"), own.stderr
+    foreign = warpsan(compile_cuda(*sources), "first")
+    assert (foreign.status, foreign.kinds) == (CANNOT_CHECK, []), foreign.stderr
+    assert "link their files with -rdc=true" in foreign.words
+    linked = warpsan(compile_cuda(*sources, "-rdc=true"), "first")
+    assert (linked.status, linked.stdout) == (0, "cudaSuccess 21\n"), linked.stderr
+
+
+def test_overrun_by_joined_reads_is_told_in_elements(warpsan):
+    run = warpsan(compile_cuda(PROGRAMS / "padded_loads.cu"), "too_short")
+    assert "elements 0 to 2 of 2, if elements have 4 bytes" in run.words

@@ -1,7 +1,7 @@
 // What the parts of the engine use to turn their instructions into ops.
 #pragma once
 
-#include "check/strength.h"
+#include "check/scope.h"
 #include "cpu/program.h"
 #include "ptx/uses.h"
 

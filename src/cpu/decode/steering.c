@@ -120,6 +120,6 @@ static bool is_told_to_block(const Code *code, const PtxInstruction *read)
 
 bool is_poll(const Code *code, const PtxInstruction *instruction)
 {
-    return is_strong(instruction) &&
+    return ptx_is_strong(instruction) &&
            (may_steer(code, instruction) || is_told_to_block(code, instruction));
 }

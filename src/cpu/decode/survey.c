@@ -9,11 +9,11 @@ static void survey_order(Program *program, const PtxInstruction *instruction)
     const PtxRow *row = ptx_row(opcode);
     bool is_fence =
         (opcode == PTX_FENCE || opcode == PTX_MEMBAR) && !ptx_has(instruction, PTX_MOD_PROXY);
-    if (is_fence || (is_strong(instruction) && acquires_or_releases(instruction))) {
+    if (is_fence || (ptx_is_strong(instruction) && ptx_acquires_or_releases(instruction))) {
         program->synchronizes = true;
         program->has_narrow_scopes |= scope_of(instruction, SCOPE_DEVICE) != SCOPE_DEVICE;
     }
-    program->has_strong_writes |= is_strong(instruction) && row->writes_memory;
+    program->has_strong_writes |= ptx_is_strong(instruction) && row->writes_memory;
     if (opcode == PTX_ATOM && ptx_has(instruction, PTX_MOD_CAS))
         program->swap_sizes |= ptx_type(instruction->types[0])->bits / 8U;
     program->has_partial_barriers |=

@@ -144,7 +144,7 @@ static Handler *choose_load_or_store(Decoder *decoder, Op *op, const PtxInstruct
         return writes ? local_store : local_load;
     if (writes && (site->space == PTX_SPACE_SHARED || site->space == PTX_SPACE_GENERIC))
         decoder->program->store_sizes |= site->size;
-    if (is_strong(instruction)) {
+    if (ptx_is_strong(instruction)) {
         describe_strength(decoder, instruction, site);
         return moves_like_plain(decoder->program, site) ? load_store_choose(site) : strong_access;
     }

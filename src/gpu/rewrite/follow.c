@@ -1,7 +1,7 @@
 // Has each access to shared and global memory recorded for the race and init checks.
 #include <string.h>
 
-#include "check/strength.h"
+#include "check/scope.h"
 #include "gpu/rewrite/rewriter.h"
 
 enum { LONGEST_VALUE = 16 };
@@ -23,7 +23,7 @@ void emit_own_address(Rewriter *rewriter, Text *text, const Reach *reach)
 static unsigned flags_of(const PtxInstruction *instruction)
 {
     unsigned flags = 0;
-    if (is_strong(instruction))
+    if (ptx_is_strong(instruction))
         flags |= ACCESS_IS_STRONG |
                  (scope_of(instruction, SCOPE_DEVICE) == SCOPE_DEVICE ? ACCESS_IS_WIDE : 0);
     if (instruction->opcode == PTX_ATOM || instruction->opcode == PTX_RED)
@@ -129,7 +129,7 @@ static void follow_read(Rewriter *rewriter, const Reach *reach)
     bool is_load = instruction->opcode == PTX_LD || instruction->opcode == PTX_LDU;
     const PtxLoadUse *load = &rewriter->uses[index_of(instruction)];
     PtxUsage usage =
-        is_load && !is_strong(instruction) && !rewriter_checks(rewriter, CHECKS_STRICTLY)
+        is_load && !ptx_is_strong(instruction) && !rewriter_checks(rewriter, CHECKS_STRICTLY)
             ? load->usage
             : PTX_USED;
     bool races = rewriter_checks(rewriter, CHECKS_RACES) && !reach->is_quiet;

@@ -5,7 +5,6 @@
 // gathers the reasons to make the call.
 #include <stddef.h>
 
-#include "check/strength.h"
 #include "gpu/rewrite/rewriter.h"
 
 enum { MOST_FLAG_WORDS = 4, MOST_CELL_WORDS = 2 };
@@ -41,7 +40,7 @@ static void emit_written_test(Text *text, const Reach *reach, const char *guard)
 static void emit_rival_test(Text *text, const Reach *reach, const char *record)
 {
     emit(text, "mov.b64 {%%wsr1, %%wsr2}, %s; xor.b32 %%wsr2, %%wsr2, %%wstime;", record);
-    if (is_strong(reach->instruction))
+    if (ptx_is_strong(reach->instruction))
         emit(text,
              "and.b32 %%wsr0, %%wsr1, %u; setp.eq.u32 %%wsp2, %%wsr0, 0;\n"
              "selp.b32 %%wsr1, %%wsthread, %%wsr1, %%wsp2;",
@@ -56,7 +55,7 @@ static void emit_rival_test(Text *text, const Reach *reach, const char *record)
 static void emit_record(Text *text, const Reach *reach)
 {
     emit(text, "or.b32 %%wsr3, %%wsr3, %u; or.b32 %%wsr3, %%wsr3, %%wsthread;",
-         (is_strong(reach->instruction) ? 0 : WEAK_FLAG) |
+         (ptx_is_strong(reach->instruction) ? 0 : WEAK_FLAG) |
              reach->probe % SITE_COUNT << RECORD_SITE_SHIFT | WHOLE_WORD << RECORD_BYTES_SHIFT);
     emit(text, "mov.b64 %%wsd6, {%%wsr3, %%wstime};");
 }
@@ -84,7 +83,7 @@ static void emit_write(Text *text, const Reach *reach, size_t cell, unsigned wor
     emit_record(text, reach);
     emit(text, "ld.relaxed.cta.global.u64 %%wsd7, [%%wsd2+%zu];", cell);
     emit_rival_test(text, reach, "%wsd7");
-    if (is_strong(reach->instruction))
+    if (ptx_is_strong(reach->instruction))
         emit(text, "setp.lt.and.u64 %%wsp2, %%wsd7, %%wsd6, !%%wsp1;");
     else
         emit(text, "not.pred %%wsp2, %%wsp1;");

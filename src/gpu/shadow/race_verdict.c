@@ -1,6 +1,6 @@
 // Decides whether two accesses that no barrier orders are a race, and hands them to check/.
 #include "check/race.h"
-#include "check/strength.h"
+#include "check/scope.h"
 #include "gpu/shadow/traits.h"
 #include "gpu/shadow/turns.h"
 #include "gpu/shadow/verdicts.h"
@@ -47,7 +47,7 @@ static Verdict judge_within_launch(const Conflict *conflict, const Traits *trait
 {
     const PtxInstruction *later = conflict->later.instruction;
     bool is_far = conflict->distance == OTHER_BLOCK;
-    if (is_strong(earlier) && is_strong(later)) {
+    if (ptx_is_strong(earlier) && ptx_is_strong(later)) {
         Scope scope = LESSER(scope_of(earlier, SCOPE_DEVICE), scope_of(later, SCOPE_DEVICE));
         if (!is_far || scope != SCOPE_BLOCK)
             return is_far && scope == SCOPE_CLUSTER ? MAY_BE_ORDERED : IS_HARMLESS;
@@ -133,7 +133,7 @@ static Record record_of(const Conflict *conflict, const Side *side)
     record.warp = side->thread.thread / WARP_SIZE;
     record.writes = side->writes;
     record.strength =
-        is_strong(instruction) ? STRONG_IN_BLOCK + scope_of(instruction, SCOPE_DEVICE) : WEAK;
+        ptx_is_strong(instruction) ? STRONG_IN_BLOCK + scope_of(instruction, SCOPE_DEVICE) : WEAK;
     return record;
 }
 
@@ -144,7 +144,7 @@ static const PtxInstruction *poll_before(const PtxInstruction *access)
     const PtxReferences *references = ptx_references(&arena, access->function);
     const PtxInstruction *poll = NULL;
     for (const PtxInstruction *at = access->function->instructions; at < access; at++)
-        if (is_strong(at) && at->operands->kind == PTX_OPERAND_REGISTER)
+        if (ptx_is_strong(at) && at->operands->kind == PTX_OPERAND_REGISTER)
             for (const PtxReference *reader = references[at->operands->index].readers; reader;
                  reader = reader->next)
                 poll = reader->instruction->opcode == PTX_SETP ? at : poll;

@@ -5,7 +5,7 @@
 
 #include "base/list.h"
 #include "check/dialect.h"
-#include "check/strength.h"
+#include "check/scope.h"
 #include "ptx/kernel.h"
 #include "ptx/phase.h"
 
@@ -40,7 +40,7 @@ static bool calls_runtime(const PtxInstruction *instruction)
 static bool is_fence(const PtxInstruction *instruction)
 {
     return instruction->opcode == PTX_MEMBAR || instruction->opcode == PTX_FENCE ||
-           (is_strong(instruction) && acquires_or_releases(instruction));
+           (ptx_is_strong(instruction) && ptx_acquires_or_releases(instruction));
 }
 
 static bool uses_mbarrier(const PtxInstruction *instruction)
@@ -115,9 +115,9 @@ static void survey_order(Survey *survey, const PtxInstruction *instruction)
     traits->has_wide_fences |= is_wide_fence(instruction);
     survey->has_fences |= is_fence(instruction);
     survey->has_strong_reads |=
-        is_strong(instruction) && ptx_row(instruction->opcode)->reads_memory;
+        ptx_is_strong(instruction) && ptx_row(instruction->opcode)->reads_memory;
     survey->has_strong_writes |=
-        is_strong(instruction) && ptx_row(instruction->opcode)->writes_memory;
+        ptx_is_strong(instruction) && ptx_row(instruction->opcode)->writes_memory;
 }
 
 static bool launches_from_device(const PtxModule *module)

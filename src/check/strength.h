@@ -1,9 +1,0 @@
-// The scope and order that an instruction's modifiers give it.
-#pragma once
-
-#include "check/order.h"
-#include "ptx/module.h"
-
-Scope scope_of(const PtxInstruction *instruction, Scope fallback); // if they name no scope
-bool acquires_or_releases(const PtxInstruction *instruction);
-bool is_strong(const PtxInstruction *instruction);
