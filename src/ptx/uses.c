@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/list.h"
-#include "ptx/references.h"
+#include "ptx/values.h"
 
 // Beyond these, a load simply counts as used.
-enum { MOST_STEPS = 1024, MOST_BLOCKS_BETWEEN = 64, MOST_CALL_SETUP = 64, MOST_ADDRESS_DEPTH = 6 };
+enum { MOST_STEPS = 1024, MOST_BLOCKS_BETWEEN = 64, MOST_CALL_SETUP = 64, MOST_STEPS_TO_GATE = 16 };
 
 // Of an instruction, counted in the order of the blocks.
 typedef struct {
@@ -30,6 +30,7 @@ typedef struct {
     uint32_t *derived, stamp; // by register
     LIST(uint32_t) work;
     LIST(const PtxInstruction *) sinks;
+    LIST(PtxUse) uses;
 } Analysis;
 
 static size_t index_of(const Analysis *analysis, const PtxInstruction *instruction)
@@ -42,17 +43,14 @@ static uint32_t position_of(const Analysis *analysis, const PtxInstruction *inst
     return analysis->numbers[index_of(analysis, instruction)].position;
 }
 
+static uint32_t stretch_of(const Analysis *analysis, const PtxInstruction *instruction)
+{
+    return analysis->numbers[index_of(analysis, instruction)].stretch;
+}
+
 static uint32_t block_of(const Analysis *analysis, const PtxInstruction *instruction)
 {
     return analysis->flow->block_of[index_of(analysis, instruction)];
-}
-
-// The carry flag is no register, so what sets it cannot be followed.
-static bool only_computes(const PtxInstruction *instruction)
-{
-    return (ptx_row(instruction->opcode)->family == PTX_COMPUTES ||
-            instruction->opcode == PTX_CVTA) &&
-           !ptx_has(instruction, PTX_MOD_CC);
 }
 
 static void mark_inputs(Analysis *analysis, const PtxInstruction *instruction)
@@ -76,7 +74,7 @@ static void mark_inputs(Analysis *analysis, const PtxInstruction *instruction)
 static void find_what_matters(Analysis *analysis)
 {
     for (const PtxInstruction *at = analysis->instructions; at < analysis->end; at++)
-        if (!only_computes(at) && block_of(analysis, at) != PTX_UNREACHABLE)
+        if (!ptx_only_computes(at) && block_of(analysis, at) != PTX_UNREACHABLE)
             mark_inputs(analysis, at);
     while (analysis->work.count) {
         uint32_t index = analysis->work.items[--analysis->work.count];
@@ -99,7 +97,7 @@ static bool result_matters(const Analysis *analysis, const PtxInstruction *instr
 static bool is_live(const Analysis *analysis, const PtxInstruction *instruction)
 {
     return block_of(analysis, instruction) != PTX_UNREACHABLE &&
-           (!only_computes(instruction) || result_matters(analysis, instruction));
+           (!ptx_only_computes(instruction) || result_matters(analysis, instruction));
 }
 
 // A relaxed atomic whose result is dropped cannot be waiting for a flag.
@@ -222,11 +220,11 @@ static bool derive(Analysis *analysis)
             const PtxInstruction *reader = use->instruction;
             if (++steps > MOST_STEPS)
                 return false;
-            if (only_computes(reader))
+            if (ptx_only_computes(reader))
                 follow_results(analysis, reader);
             else if (argument_accessed(reader, PTX_ST))
                 reader = follow_call(analysis, reader);
-            if (!only_computes(reader) && is_live(analysis, reader))
+            if (!ptx_only_computes(reader) && is_live(analysis, reader))
                 LIST_ADD(&analysis->sinks, reader);
         }
     }
@@ -239,56 +237,6 @@ static bool is_derived(const Analysis *analysis, const PtxOperand *operand)
         operand = operand->elements;
     return operand->kind == PTX_OPERAND_REGISTER &&
            analysis->derived[operand->index] == analysis->stamp;
-}
-
-static const PtxInstruction *sole_computation(const Analysis *analysis, const PtxOperand *operand)
-{
-    if (operand->kind != PTX_OPERAND_REGISTER)
-        return NULL;
-    const PtxReference *writer = analysis->references[operand->index].writers;
-    return writer && !writer->next && only_computes(writer->instruction) &&
-                   writer->instruction->operands->kind == PTX_OPERAND_REGISTER
-               ? writer->instruction
-               : NULL;
-}
-
-// Looks through copies, conversions between state spaces and added constants.
-static const PtxOperand *root_of(const Analysis *analysis, const PtxOperand *operand,
-                                 uint64_t *offset)
-{
-    const PtxInstruction *writer;
-    for (int step = 0; step < MOST_CALL_SETUP && (writer = sole_computation(analysis, operand));
-         step++) {
-        if (writer->opcode == PTX_ADD && writer->operands[2].kind == PTX_OPERAND_IMMEDIATE)
-            *offset += writer->operands[2].value;
-        else if (writer->opcode != PTX_MOV && writer->opcode != PTX_CVTA)
-            break;
-        operand = &writer->operands[1];
-    }
-    *offset += operand->value;
-    return operand;
-}
-
-// Whether a equals b plus `distance`.
-static bool same_value(const Analysis *analysis, const PtxOperand *a, const PtxOperand *b,
-                       uint64_t distance, int depth)
-{
-    uint64_t offset = 0;
-    a = root_of(analysis, a, &offset);
-    b = root_of(analysis, b, &distance);
-    if (a->kind != b->kind || a->kind == PTX_OPERAND_LIST || offset != distance)
-        return false;
-    if (a->index == b->index && a->variable == b->variable)
-        return true;
-    const PtxInstruction *x = sole_computation(analysis, a), *y = sole_computation(analysis, b);
-    if (!depth || !x || !y || x->opcode != y->opcode || x->operand_count != y->operand_count ||
-        memcmp(x->types, y->types, sizeof x->types) != 0 ||
-        memcmp(x->modifiers, y->modifiers, sizeof x->modifiers) != 0)
-        return false;
-    for (uint32_t at = 1; at < x->operand_count; at++)
-        if (!same_value(analysis, &x->operands[at], &y->operands[at], 0, depth - 1))
-            return false;
-    return true;
 }
 
 static const PtxOperand *argument_of(const Analysis *analysis, const PtxInstruction *call,
@@ -309,7 +257,7 @@ static bool is_seeded(const Analysis *analysis, const PtxInstruction *swap)
     const PtxOperand *address = ptx_address_operand(analysis->load, 0);
     uint64_t distance = (is_call ? 0 : swap->operands[1].value) - address->value;
     return base && guess && is_derived(analysis, guess) &&
-           same_value(analysis, address->elements, base, distance, MOST_ADDRESS_DEPTH);
+           ptx_same_value(analysis->references, address->elements, base, distance);
 }
 
 // Before the swap, the value may only decide whether to try. After it, the same registers hold what
@@ -365,7 +313,7 @@ static bool reads(const PtxInstruction *instruction, uint32_t index)
 static bool is_only_source(const Analysis *analysis, const PtxInstruction *instruction)
 {
     const PtxOperand *result = instruction->operands;
-    if (!only_computes(instruction) || result->kind != PTX_OPERAND_REGISTER)
+    if (!ptx_only_computes(instruction) || result->kind != PTX_OPERAND_REGISTER)
         return false;
     if (reads(instruction, result->index))
         return is_derived(analysis, result);
@@ -376,45 +324,94 @@ static bool is_only_source(const Analysis *analysis, const PtxInstruction *instr
     return true;
 }
 
-// Whether only some lanes need the value at `reader`; if so, `use` says which.
-static bool is_conditional(const Analysis *analysis, const PtxInstruction *reader, PtxUse *use)
+static bool passes_gate(const Analysis *analysis, const PtxInstruction *reader, uint32_t input,
+                        PtxCondition *condition)
 {
-    const PtxInstruction *load = analysis->load;
-    *use = (PtxUse){reader, reader->guard, reader->guard_negated};
-    if (reader->guard != PTX_UNGUARDED && analysis->derived[reader->guard] != analysis->stamp &&
-        (reader->guard != load->guard || reader->guard_negated != load->guard_negated))
-        return true;
-    if (reader->opcode == PTX_SELP && reader->guard == PTX_UNGUARDED) {
-        const PtxOperand *choice = &reader->operands[3];
-        bool is_second = is_derived(analysis, &reader->operands[2]);
-        *use = (PtxUse){reader, (int32_t)choice->index, choice->is_negated != is_second};
-        if (choice->kind == PTX_OPERAND_REGISTER && !is_derived(analysis, choice) &&
-            is_derived(analysis, &reader->operands[1]) != is_second)
-            return true;
+    return ptx_is_gate(analysis->references, analysis->load, reader, input, condition) &&
+           analysis->derived[condition->index] != analysis->stamp &&
+           (reader->opcode != PTX_SELP || reader->guard != PTX_UNGUARDED ||
+            is_derived(analysis, &reader->operands[1]) !=
+                is_derived(analysis, &reader->operands[2]));
+}
+
+// Whether only some lanes need register `input` at `reader`; if so, `use` says which.
+static bool is_conditional(const Analysis *analysis, const PtxInstruction *reader, uint32_t input,
+                           PtxUse *use)
+{
+    *use = (PtxUse){reader};
+    use->condition_count = passes_gate(analysis, reader, input, use->conditions);
+    return use->condition_count || (can_be_skipped(analysis, reader) &&
+                                    !(analysis->looks_far && is_only_source(analysis, reader)));
+}
+
+// The one reader of a computation's result, if it comes later in the block with no synchronization
+// between.
+static const PtxInstruction *sole_reader(const Analysis *analysis, const PtxInstruction *writer)
+{
+    if (!ptx_only_computes(writer) || writer->operands->kind != PTX_OPERAND_REGISTER)
+        return NULL;
+    const PtxReference *readers = analysis->references[writer->operands->index].readers;
+    const PtxInstruction *reader = readers && !readers->next ? readers->instruction : NULL;
+    return reader && reader > writer && block_of(analysis, reader) == block_of(analysis, writer) &&
+                   stretch_of(analysis, reader) == stretch_of(analysis, writer)
+               ? reader
+               : NULL;
+}
+
+// Whether the use's conditions are the same at `later` in its block.
+static bool conditions_last(const Analysis *analysis, const PtxUse *use,
+                            const PtxInstruction *later)
+{
+    for (unsigned at = 0; at < use->condition_count; at++)
+        for (const PtxReference *writer = analysis->references[use->conditions[at].index].writers;
+             writer; writer = writer->next)
+            if (writer->instruction >= use->instruction && writer->instruction < later)
+                return false;
+    return true;
+}
+
+// The parts of one condition in the source may be spread over a row of gates.
+static void narrow(const Analysis *analysis, PtxUse *use)
+{
+    const PtxInstruction *writer = use->instruction, *reader;
+    for (unsigned steps = 0;
+         steps < MOST_STEPS_TO_GATE && use->condition_count < PTX_MOST_CONDITIONS &&
+         (reader = sole_reader(analysis, writer));
+         steps++, writer = reader) {
+        PtxCondition condition;
+        if (ptx_is_gate(analysis->references, analysis->load, reader, writer->operands->index,
+                        &condition) &&
+            !ptx_follows_loads_from(analysis->references, condition.index, analysis->load) &&
+            conditions_last(analysis, use, reader)) {
+            use->conditions[use->condition_count++] = condition;
+            use->instruction = reader;
+        }
     }
-    *use = (PtxUse){reader, PTX_UNGUARDED, false};
-    return can_be_skipped(analysis, reader) &&
-           !(analysis->looks_far && is_only_source(analysis, reader));
+}
+
+static bool has_same_conditions(const PtxUse *one, const PtxUse *other)
+{
+    bool is_same = one->condition_count == other->condition_count;
+    for (unsigned at = 0; is_same && at < one->condition_count; at++)
+        is_same = one->conditions[at].index == other->conditions[at].index &&
+                  one->conditions[at].negated == other->conditions[at].negated;
+    return is_same;
 }
 
 // Of several uses in one block for the same lanes, the first is enough.
-static bool add_use(const Analysis *analysis, PtxLoadUse *found, PtxUse use)
+static bool add_use(Analysis *analysis, PtxUse use)
 {
-    for (PtxUse *old = found->uses; old < found->uses + found->use_count; old++) {
-        bool same_lanes =
-            old->predicate == use.predicate && old->negated == use.negated &&
-            (use.predicate == PTX_UNGUARDED || !analysis->references[use.predicate].writers ||
-             !analysis->references[use.predicate].writers->next);
-        if (same_lanes &&
-            block_of(analysis, old->instruction) == block_of(analysis, use.instruction)) {
-            old->instruction = LESSER(old->instruction, use.instruction);
+    FOR_EACH_ITEM(old, &analysis->uses) {
+        const PtxUse *first = old->instruction < use.instruction ? old : &use;
+        if (block_of(analysis, old->instruction) == block_of(analysis, use.instruction) &&
+            has_same_conditions(old, &use) &&
+            conditions_last(analysis, first, GREATER(old->instruction, use.instruction))) {
+            *old = *first;
             return true;
         }
     }
-    if (found->use_count == PTX_MOST_USES)
-        return false;
-    found->uses[found->use_count++] = use;
-    return true;
+    LIST_ADD(&analysis->uses, use);
+    return analysis->uses.count <= PTX_MOST_USES;
 }
 
 // A check in a loop costs time in every round. That is worth it only for a load from a fixed place,
@@ -425,14 +422,14 @@ static bool can_wait_for(const Analysis *analysis, const PtxInstruction *reader)
     Numbers use = analysis->numbers[index_of(analysis, reader)];
     return use.position > load.position && use.stretch == load.stretch &&
            (use.loop_edges == load.loop_edges ||
-            ptx_address_operand(analysis->load, 0)->elements->variable);
+            ptx_may_be_speculated(analysis->references, analysis->load));
 }
 
 // What lies past a conditional use is not derived: the lanes that pass the value on are checked
 // there. A reader is looked at again for each further input that turns out to be derived.
-static bool find_guarded_uses(Analysis *analysis, bool looks_far, PtxLoadUse *found)
+static bool find_guarded_uses(Analysis *analysis, bool looks_far)
 {
-    *found = (PtxLoadUse){PTX_USED_UNDER_GUARD};
+    analysis->uses.count = 0;
     analysis->looks_far = looks_far;
     unsigned steps = 0;
     start_deriving(analysis);
@@ -446,22 +443,22 @@ static bool find_guarded_uses(Analysis *analysis, bool looks_far, PtxLoadUse *fo
             if (++steps > MOST_STEPS || !can_wait_for(analysis, reader))
                 return false;
             PtxUse use;
-            if (is_conditional(analysis, reader, &use)) {
-                if (!add_use(analysis, found, use))
+            if (is_conditional(analysis, reader, index, &use)) {
+                narrow(analysis, &use);
+                if (!add_use(analysis, use))
                     return false;
-            } else if (only_computes(reader)) {
+            } else if (ptx_only_computes(reader)) {
                 follow_results(analysis, reader);
             } else {
                 return false;
             }
         }
     }
-    return found->use_count > 0;
+    return analysis->uses.count > 0;
 }
 
-static PtxLoadUse load_use(Analysis *analysis, const PtxInstruction *load)
+static PtxLoadUse load_use(Arena *arena, Analysis *analysis, const PtxInstruction *load)
 {
-    PtxLoadUse found;
     analysis->load = load;
     if (!result_matters(analysis, load))
         return (PtxLoadUse){PTX_UNUSED};
@@ -469,9 +466,11 @@ static PtxLoadUse load_use(Analysis *analysis, const PtxInstruction *load)
         return (PtxLoadUse){PTX_USED};
     if (!is_swap(load) && seeds_swap(analysis))
         return (PtxLoadUse){PTX_SEEDS_SWAP};
-    return find_guarded_uses(analysis, true, &found) || find_guarded_uses(analysis, false, &found)
-               ? found
-               : (PtxLoadUse){PTX_USED};
+    if (!find_guarded_uses(analysis, true) && !find_guarded_uses(analysis, false))
+        return (PtxLoadUse){PTX_USED};
+    size_t count = analysis->uses.count;
+    return (PtxLoadUse){PTX_USED_UNDER_GUARD, (uint8_t)count,
+                        arena_copy(arena, analysis->uses.items, count * sizeof(PtxUse))};
 }
 
 PtxLoadUse *ptx_load_uses(Arena *arena, const PtxFlow *flow)
@@ -493,10 +492,11 @@ PtxLoadUse *ptx_load_uses(Arena *arena, const PtxFlow *flow)
         if (ptx_row(instruction->opcode)->reads_memory && flow->block_of[at] != PTX_UNREACHABLE &&
             ptx_address_operand(instruction, 0) == &instruction->operands[1] &&
             instruction->operands->kind != PTX_OPERAND_ADDRESS)
-            uses[at] = load_use(&analysis, instruction);
+            uses[at] = load_use(arena, &analysis, instruction);
     }
     LIST_FREE(&analysis.work);
     LIST_FREE(&analysis.sinks);
+    LIST_FREE(&analysis.uses);
     arena_release(&scratch);
     return uses;
 }

@@ -2,16 +2,18 @@
 #pragma once
 
 #include "ptx/flow.h"
+#include "ptx/gates.h"
 
-// A place where a loaded value starts to matter, for the lanes that reach `instruction` with
-// `predicate` true (false if `negated`). The predicate may be PTX_UNGUARDED.
+enum { PTX_MOST_USES = 8, PTX_MOST_CONDITIONS = 5 };
+
+// A place where a loaded value starts to matter, for the lanes that reach `instruction` and
+// meet all conditions. Their gates stand in its block, in order and not after it, and their
+// registers keep their values until it.
 typedef struct {
     const PtxInstruction *instruction;
-    int32_t predicate;
-    bool negated;
+    PtxCondition conditions[PTX_MOST_CONDITIONS];
+    uint8_t condition_count;
 } PtxUse;
-
-enum { PTX_MOST_USES = 8 };
 
 typedef enum {
     PTX_USED,             // by every lane that loads it, or the analysis cannot tell
@@ -22,8 +24,8 @@ typedef enum {
 
 typedef struct {
     PtxUsage usage;
-    PtxUse uses[PTX_MOST_USES];
     uint8_t use_count;
+    const PtxUse *uses;
 } PtxLoadUse;
 
 // One for each instruction; meaningful for those that read memory into registers.

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from cases import PADDED_LOADS, assert_passes, case_named, cases_in
+from guarded_reads import assert_guards_are_heeded
 from harness import (
     BUILD,
     CANNOT_CHECK,
@@ -250,6 +251,10 @@ def test_shadows_find(engine, scenario, kind, mark):
     run = engine(compile_cuda(SHADOWS), scenario)
     assert set(run.kinds) == {kind}, run.stderr
     assert marked_lines(SHADOWS, f"// <- {mark}") <= lines_named(run.findings[0], SHADOWS.name)
+
+
+def test_read_races_only_where_its_condition_holds(engine):
+    assert_guards_are_heeded(engine, seed=0)
 
 
 @needs_whole_card

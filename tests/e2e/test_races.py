@@ -2,6 +2,7 @@
 
 import pytest
 from cases import assert_passes, case_named, cases_in
+from guarded_reads import assert_guards_are_heeded
 from harness import PROGRAMS, compile_cuda
 
 SEEDS = range(10)
@@ -39,6 +40,7 @@ def test_only_strict_reports(warpsan, subtle, kernel, words):
         "seeds_swap_and_is_kept",
         "exited_warp_outside_barrier",
         "exited_lanes_outside_mask",
+        "two_loads_decide_together",
         "writes_what_other_clusters_read",
     ],
 )
@@ -49,6 +51,11 @@ def test_always_reported(warpsan, subtle, kernel):
 @pytest.mark.parametrize("kernel", ["producer_arrives_and_exits", "polls_again_before_others_read"])
 def test_never_reported(warpsan, subtle, kernel):
     assert_passes(warpsan("--strict", subtle, kernel))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_read_races_only_where_its_condition_holds(warpsan, seed):
+    assert_guards_are_heeded(warpsan, seed)
 
 
 @pytest.mark.parametrize("kernel", ["order_of_blocks", "order_of_warps", "order_of_lanes"])

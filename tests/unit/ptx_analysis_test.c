@@ -81,6 +81,7 @@ static void stores_have_their_origins(void **state)
 
 #define LOAD(body) KERNEL("ld.global.b32 %r0, [%d0+4]; add.s32 %r1, %r0, 1;" body)
 #define FIXED_LOAD(body) KERNEL(".shared .b32 fixed; ld.shared.b32 %r1, [fixed];" body)
+#define TESTED_WITH(logic) "setp.eq.b32 %p1, %r1, 0;" logic "@%p2 trap;"
 #define RETRY(address)                                                                \
     "L: mov.b32 %r2, %r0; not.b32 %r3, %r2; atom.cas.b32 %r0, " address ", %r2, %r3;" \
     "setp.ne.b32 %p0, %r0, %r2; @%p0 bra L;"
@@ -115,6 +116,16 @@ static void loads_have_their_uses(void **state)
         {FIXED_LOAD("L: @%p0 st.b32 [%d0], %r1; bar.sync 0; @%p1 bra L;"), PTX_USED},
         {FIXED_LOAD("L: ld.volatile.b32 %r2, [%d1]; @%p1 bra L; @%p0 st.b32 [%d0], %r1;"),
          PTX_USED},
+        {FIXED_LOAD(TESTED_WITH("and.pred %p2, %p1, %p0;")), PTX_USED_UNDER_GUARD},
+        {FIXED_LOAD(TESTED_WITH("or.pred %p2, %p0, %p1;")), PTX_USED_UNDER_GUARD},
+        {FIXED_LOAD(TESTED_WITH("xor.pred %p2, %p0, %p1;")), PTX_USED},
+        {FIXED_LOAD(TESTED_WITH("ld.shared.b32 %r2, [fixed]; setp.eq.b32 %p0, %r2, 0;"
+                                "and.pred %p2, %p1, %p0;")),
+         PTX_USED},
+        {LOAD(TESTED_WITH("and.pred %p2, %p1, %p0;")), PTX_USED},
+        {FIXED_LOAD("or.b32 %r2, %r1, %r3; setp.eq.b32 %p1, %r2, 0; @%p1 trap;"),
+         PTX_USED_UNDER_GUARD},
+        {FIXED_LOAD("or.b32 %r2, %r1, %r3; setp.eq.b32 %p1, %r2, 1; @%p1 trap;"), PTX_USED},
         {LOAD(RETRY("[%d0+4]")), PTX_SEEDS_SWAP},
         {LOAD(RETRY("[%d0]")), PTX_USED},
         {LOAD("st.b32 [%d1], %r1;" RETRY("[%d0+4]")), PTX_USED},
@@ -122,7 +133,8 @@ static void loads_have_their_uses(void **state)
     for (size_t at = 0; at < COUNT_OF(cases); at++) {
         PtxFunction *kernel = kernel_from(cases[at].text);
         Arena *arena = &kernel->module->arena;
-        assert_int_equal(ptx_load_uses(arena, ptx_flow(arena, kernel))->usage, cases[at].usage);
+        if (ptx_load_uses(arena, ptx_flow(arena, kernel))->usage != cases[at].usage)
+            fail_msg("another usage in %s", cases[at].text);
         ptx_module_free(kernel->module);
     }
 }

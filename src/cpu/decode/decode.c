@@ -161,11 +161,36 @@ static bool decode_as_moves(Decoder *decoder, const OpInfo *info)
 
 // Loads whose race check waits for a use
 
+// An op that goes before some later instruction.
 typedef struct Deferral {
-    const AccessSite *site;
-    PtxUse use;
+    Op op;
     struct Deferral *next;
 } Deferral;
+
+// Of those for one instruction, the last goes first.
+static void defer_op(Decoder *decoder, const PtxInstruction *instruction, Op op)
+{
+    Deferral deferral = {op, map_get(&decoder->deferred, (uintptr_t)instruction)};
+    map_put(&decoder->deferred, (uintptr_t)instruction,
+            arena_copy(&decoder->program->arena, &deferral, sizeof deferral));
+}
+
+// A condition's slot may hold another register by the time of the use, so each is read at its gate.
+static void defer_to(Decoder *decoder, const AccessSite *site, const PtxUse *use)
+{
+    Slot lanes =
+        use->condition_count ? slot_new(decoder, PTX_WIDTH_PREDICATE) : site->deferred_lanes;
+    defer_op(decoder, use->instruction, (Op){access_check_deferred, {lanes}, .access = site});
+    for (unsigned at = 0; at < use->condition_count; at++) {
+        PtxCondition condition = use->conditions[at];
+        PtxType type = decoder->code->function->registers[condition.index].type;
+        Slot before = at ? lanes : site->deferred_lanes;
+        defer_op(decoder, condition.gate,
+                 (Op){access_apply_condition,
+                      {lanes, before, decoder->code->slot_of[condition.index], type,
+                       condition.negated}});
+    }
+}
 
 bool decode_defer(Decoder *decoder, AccessSite *site)
 {
@@ -177,23 +202,17 @@ bool decode_defer(Decoder *decoder, AccessSite *site)
     site->deferred_addresses = slot_new(decoder, PTX_WIDTH_64);
     LIST_ADD(&decoder->code->cleared, (Operand){site->deferred_lanes, PTX_WIDTH_PREDICATE});
     const PtxLoadUse *uses = &decoder->uses[site->instruction];
-    for (const PtxUse *use = uses->uses; use < uses->uses + uses->use_count; use++) {
-        uint64_t key = (uintptr_t)use->instruction;
-        Deferral deferral = {site, *use, map_get(&decoder->deferred, key)};
-        map_put(&decoder->deferred, key,
-                arena_copy(&decoder->program->arena, &deferral, sizeof deferral));
-    }
+    for (const PtxUse *use = uses->uses; use < uses->uses + uses->use_count; use++)
+        defer_to(decoder, site, use);
     return true;
 }
 
-static void add_deferred_checks(Decoder *decoder, const PtxInstruction *use, uint32_t index)
+static void add_deferred_ops(Decoder *decoder, const PtxInstruction *instruction, uint32_t index)
 {
-    for (Deferral *deferral = map_get(&decoder->deferred, (uintptr_t)use); deferral;
+    for (Deferral *deferral = map_get(&decoder->deferred, (uintptr_t)instruction); deferral;
          deferral = deferral->next) {
-        Op op = helper_op(decoder, index, access_check_deferred);
-        op.access = deferral->site;
-        add_guard(decoder, &op, deferral->use.predicate, deferral->use.negated, false);
-        LIST_ADD(&decoder->ops, op);
+        deferral->op.detail = helper_op(decoder, index, NULL).detail;
+        LIST_ADD(&decoder->ops, deferral->op);
     }
 }
 
@@ -267,7 +286,7 @@ static const struct {
 static void decode_instruction(Decoder *decoder, uint32_t index)
 {
     const PtxInstruction *instruction = &decoder->code->function->instructions[index];
-    add_deferred_checks(decoder, instruction, index);
+    add_deferred_ops(decoder, instruction, index);
     OpInfo *info = new_info(decoder, instruction, index);
     Op op = {.detail = &info->detail};
     decode_operands(decoder, &op, info);

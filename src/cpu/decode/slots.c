@@ -239,10 +239,12 @@ void slots_plan(Decoder *decoder)
     const PtxFunction *function = code->function;
     const PtxSlots *slots = ptx_assign_slots(arena, code->flow);
     decoder->deferrals_left = count_deferred_loads(decoder);
+    const uint32_t for_deferral[PTX_WIDTH_COUNT] = {
+        [PTX_WIDTH_PREDICATE] = 1 + PTX_MOST_USES, [PTX_WIDTH_64] = 1};
     for (PtxWidth width = 0; width < PTX_WIDTH_COUNT; width++) {
         decoder->used[width] = slots->slot_count[width];
         decoder->capacity[width] = slots->slot_count[width] + SCRATCH_SLOTS + 1 +
-                                   (width == PTX_WIDTH_32 ? 0 : decoder->deferrals_left);
+                                   for_deferral[width] * decoder->deferrals_left;
     }
     code->predicate_bytes =
         (uint32_t)align_up((uint64_t)decoder->capacity[PTX_WIDTH_PREDICATE] * sizeof(LaneMask), 64);

@@ -174,7 +174,7 @@ const Op *access_check_deferred(Registers *registers, const Op *op)
     Worker *worker = worker_of(registers);
     const AccessSite *site = op->access;
     LaneMask *pending = slot_data(registers, site->deferred_lanes),
-             lanes = *pending & registers->active;
+             lanes = *pending & registers->active & *(LaneMask *)slot_data(registers, op->slots[0]);
     if (!lanes)
         return op + 1;
     *pending &= ~lanes;
@@ -182,6 +182,27 @@ const Op *access_check_deferred(Registers *registers, const Op *op)
     memcpy(request.addresses, slot_data(registers, site->deferred_addresses),
            sizeof request.addresses);
     access_visit(worker, &request, (Visitor){visit_deferred}, NULL);
+    return op + 1;
+}
+
+static LaneMask lanes_not_zero(const Registers *registers, Slot slot, PtxType type)
+{
+    if (type == PTX_PRED)
+        return *(LaneMask *)slot_data(registers, slot);
+    const Operand operand = {slot, ptx_width(type)};
+    uint64_t bits = low_bits(ptx_type(type)->bits);
+    LaneMask lanes = 0;
+    FOR_EACH_LANE(lane, registers->active)
+        lanes |= operand_get(registers, &operand, lane) & bits ? lane_bit(lane) : 0;
+    return lanes;
+}
+
+const Op *access_apply_condition(Registers *registers, const Op *op)
+{
+    LaneMask before = *(LaneMask *)slot_data(registers, op->slots[1]);
+    LaneMask holds = lanes_not_zero(registers, op->slots[2], op->slots[3]);
+    copy_predicate(slot_data(registers, op->slots[0]), before & (op->slots[4] ? ~holds : holds),
+                   registers->active);
     return op + 1;
 }
 

@@ -108,6 +108,17 @@ static bool can_check_at_uses(const PtxLoadUse *load)
     return true;
 }
 
+// Takes the address out of %wsd0 where it does not hold.
+static void emit_condition(Rewriter *rewriter, Text *text, PtxCondition condition)
+{
+    const char *name = name_register(rewriter, condition.index);
+    PtxType type = rewriter->function->registers[condition.index].type;
+    if (type != PTX_PRED)
+        emit(text, "setp.ne.b%u %%wsp1, %s, 0;", ptx_type(type)->bits, name);
+    emit(text, "@%s%s mov.b64 %%wsd0, 0x%" PRIx64 ";", condition.negated ? "" : "!",
+         type == PTX_PRED ? name : "%wsp1", NO_ADDRESS);
+}
+
 // A value that only some threads go on to use races only in those.
 static void check_at_uses(Rewriter *rewriter, const Reach *reach, const PtxLoadUse *load)
 {
@@ -115,9 +126,8 @@ static void check_at_uses(Rewriter *rewriter, const Reach *reach, const PtxLoadU
     for (const PtxUse *use = load->uses; use < load->uses + load->use_count; use++) {
         Text *text = &step_of(rewriter, use->instruction)->before;
         emit(text, "mov.b64 %%wsd0, %%wsat%u;", reach->probe);
-        if (use->predicate != PTX_UNGUARDED)
-            emit(text, "@%s%s mov.b64 %%wsd0, 0x%" PRIx64 ";", use->negated ? "" : "!",
-                 name_register(rewriter, (uint32_t)use->predicate), NO_ADDRESS);
+        for (unsigned at = 0; at < use->condition_count; at++)
+            emit_condition(rewriter, text, use->conditions[at]);
         emit_follow(rewriter, text, reach, ACCESS_MAY_RACE);
     }
 }

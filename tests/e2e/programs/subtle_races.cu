@@ -29,6 +29,12 @@ __global__ void no_acquire() { pass_without_acquire<true>(); }
 
 __global__ void no_fence_at_all() { pass_without_acquire<false>(); }
 
+// Both are still 0 for the reader, so that either alone would make no difference.
+__global__ void two_loads_decide_together() {
+  if (blockIdx.x == 0 && value > 0 && flag > 0) sink[0] = 1;
+  if (blockIdx.x == 1) value = flag = 1;
+}
+
 // Both blocks of the last cluster read after block 0, and often enough to fill a short log.
 __global__ void __cluster_dims__(2) writes_what_other_clusters_read() {
   if (blockIdx.x == 3 || (blockIdx.x != 1 && threadIdx.x == 0)) atomicAdd(&flag, value);
@@ -191,6 +197,7 @@ int main(int count, char** arguments) {
       KERNEL(polls_again_before_others_read, 2, 64),
       KERNEL(counts_tries_in_memory, 2, 32),
       KERNEL(hoisted_load, 2, 32),
+      KERNEL(two_loads_decide_together, 2, 1),
       KERNEL(writes_what_other_clusters_read, 4, 256),
       KERNEL(order_of_blocks, 2, 32),
       KERNEL(order_of_warps, 1, 64),
