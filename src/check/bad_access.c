@@ -73,10 +73,10 @@ static bool note_joined_elements(const Telling *telling)
 {
     const BadAccess *bad = telling->bad;
     const PtxInstruction *load = places_instruction(telling->inquiry->places, bad->place);
-    if (!load->padding || bad->size % load->padding || bad->object.size % bad->size == 0 ||
-        bad->offset % (int64_t)bad->size)
+    int64_t element = LESSER(load->padding, (int64_t)bad->size / load->vector);
+    if (!element || load->padding % element || (int64_t)bad->size % element ||
+        bad->object.size % bad->size == 0 || bad->offset % (int64_t)bad->size)
         return false;
-    int64_t element = load->padding;
     finding_add_note(telling->finding,
                      "that is elements %" PRId64 " to %" PRId64 " of %" PRId64
                      ", if elements have %" PRId64 " byte%s: the compiler may have joined their "

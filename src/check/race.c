@@ -145,9 +145,13 @@ static uint32_t judge_lanes(const Piece *piece, const Knowledge *knowledge, cons
                     unordered |= UINT32_C(1) << word;
                     continue;
                 }
+                Race race = {
+                    piece->access, earlier, lane, first_lane(rivals), piece->line_offset + byte,
+                    same_value};
+                if (race_is_in_unused_bytes(&race, race.offset, step))
+                    continue;
                 reported |= lane_bit(lane);
-                race_report(&(Race){piece->access, earlier, lane, first_lane(rivals),
-                                    piece->line_offset + byte, same_value});
+                race_report(&race);
             }
         }
     }

@@ -337,19 +337,19 @@ static Finding *notice(const Race *race)
     return witness_notice(witness, FINDING_RACE, first, second, 1);
 }
 
-static bool is_in_padding(const Race *race, const Record *record)
+bool race_is_in_unused_bytes(const Race *race, uint64_t offset, unsigned length)
 {
-    return !record->writes && !settings()->strict &&
-           ptx_is_padding(places_instruction(race->access->witness->inquiry->places, record->place),
-                          race->offset);
+    const Record *load = race->earlier->writes ? &race->access->record : race->earlier;
+    return !load->writes && !settings()->strict &&
+           ptx_are_unused(places_instruction(race->access->witness->inquiry->places, load->place),
+                          offset, length);
 }
 
 void race_report(const Race *race)
 {
     const Access *access = race->access;
     if (dialect_is_runtime_state(access->witness->inquiry, access->object) ||
-        access->witness->inquiry->races_by_design || is_in_padding(race, &access->record) ||
-        is_in_padding(race, race->earlier))
+        access->witness->inquiry->races_by_design)
         return;
     Finding *finding = access->warp->block->launch->out_of_time ? NULL : notice(race);
     if (!finding)

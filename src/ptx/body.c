@@ -213,6 +213,27 @@ static void resolve_labels(Parser *parser, size_t first)
 
 static void scope(Parser *parser);
 
+// Only one means anything here (PTX ISA 12.2).
+static void pragma(Parser *parser)
+{
+    static const char prefix[] = "\"used_bytes_mask ";
+    Name string = parser->token.name;
+    if (string.length > strlen(prefix) && memcmp(string.text, prefix, strlen(prefix)) == 0)
+        parser->draft.used_bytes = (uint32_t)strtoul(string.text + strlen(prefix), NULL, 0);
+    ptx_skip_statement(parser);
+}
+
+static void instruction(Parser *parser)
+{
+    Draft *draft = &parser->draft;
+    size_t index = draft->instructions.count;
+    ptx_instruction(parser);
+    if (draft->used_bytes && draft->instructions.count == index + 1 &&
+        draft->instructions.items[index].opcode == PTX_LD)
+        draft->instructions.items[index].unused_bytes = ~draft->used_bytes;
+    draft->used_bytes = 0;
+}
+
 static void directive(Parser *parser)
 {
     if (accept_token(parser, ".loc"))
@@ -224,7 +245,7 @@ static void directive(Parser *parser)
     else if (accept_token(parser, ".extern"))
         local_declaration(parser, true);
     else if (accept_token(parser, ".pragma"))
-        ptx_skip_statement(parser);
+        pragma(parser);
     else if (accept_token(parser, ".file"))
         ptx_file_directive(parser);
     else
@@ -242,7 +263,7 @@ static void statement(Parser *parser)
     else if (parser->token.kind == TOKEN_WORD && name_is(ptx_token_after(parser->token).name, ":"))
         label(parser);
     else if (!accept_token(parser, ";"))
-        ptx_instruction(parser);
+        instruction(parser);
 }
 
 static void scope(Parser *parser)

@@ -111,12 +111,13 @@ typedef struct {
     int32_t guard; // a predicate register, or PTX_UNGUARDED
     bool guard_negated;
     uint8_t vector;  // 1, 2, 4 or 8
-    uint8_t padding; // of a vector load: the bytes of its last element that nothing uses
+    uint8_t padding; // of a load: how many of its last bytes are unused
     uint8_t type_count, modifier_count;
     PtxType types[PTX_MOST_TYPES];             // in the order written
     PtxSpace spaces[2];                        // likewise; generic if absent
     PtxModifier modifiers[PTX_MOST_MODIFIERS]; // all other suffixes, likewise
     uint16_t m, n, k;                          // a matrix shape, or 0
+    uint32_t unused_bytes;                     // of a load: a bit for each that nothing uses
     uint32_t operand_count;
     PtxOperand *operands;
     const PtxLocation *location; // NULL without line information

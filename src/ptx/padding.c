@@ -1,10 +1,11 @@
 // NVIDIA's compiler loads 3, 7 or 15 neighboring elements as a vector of one more, even past the
 // end of their array. Only the last bytes' lack of a use tells that from the program's own vectors.
+// Where it leaves other gaps, it names them in a pragma.
 #include "ptx/padding.h"
 
 #include "ptx/references.h"
 
-enum { MOST_STEPS = 4, MOST_READERS = 4, WHOLE = sizeof(uint64_t) };
+enum { MOST_STEPS = 4, MOST_READERS = 4, WHOLE = sizeof(uint64_t), LARGEST_LOAD = 32 };
 
 static unsigned used_bytes(const PtxReferences *references, const PtxOperand *result,
                            unsigned steps);
@@ -64,26 +65,38 @@ static bool may_be_padded(const PtxInstruction *load)
            !ptx_is_strong(load);
 }
 
+static unsigned size_of(const PtxInstruction *load)
+{
+    return element_size(load) * load->vector;
+}
+
 void ptx_find_padding(PtxFunction *function)
 {
     Arena arena = {0};
     const PtxReferences *references = NULL;
     for (uint32_t at = 0; at < function->instruction_count; at++) {
         PtxInstruction *load = &function->instructions[at];
-        if (!may_be_padded(load))
+        if (!load->unused_bytes && !may_be_padded(load))
             continue;
-        references = references ?: ptx_references(&arena, function);
-        unsigned used =
-            used_bytes(references, &load->operands->elements[load->vector - 1], MOST_STEPS);
-        load->padding = (uint8_t)(element_size(load) - LESSER(used, element_size(load)));
+        unsigned size = size_of(load), end = size;
+        if (may_be_padded(load)) {
+            references = references ?: ptx_references(&arena, function);
+            unsigned used =
+                used_bytes(references, &load->operands->elements[load->vector - 1], MOST_STEPS);
+            end -= element_size(load) - LESSER(used, element_size(load));
+        }
+        uint32_t used = size <= LARGEST_LOAD ? ~load->unused_bytes & (uint32_t)low_bits(end) : 0;
+        load->unused_bytes = used ? ~used & (uint32_t)low_bits(size) : 0;
+        load->padding = used ? (uint8_t)(size - (32 - (unsigned)__builtin_clz(used))) : 0;
     }
     arena_release(&arena);
 }
 
-bool ptx_is_padding(const PtxInstruction *load, uint64_t offset)
+bool ptx_are_unused(const PtxInstruction *load, uint64_t offset, unsigned length)
 {
-    if (!load->padding)
+    if (!load->unused_bytes)
         return false;
-    unsigned size = element_size(load) * load->vector;
-    return offset % size >= size - load->padding;
+    unsigned first = (unsigned)(offset % size_of(load));
+    uint64_t bytes = low_bits(LESSER(length, size_of(load) - first)) << first;
+    return !(bytes & ~(uint64_t)load->unused_bytes);
 }

@@ -3,8 +3,8 @@
 
 #include "ptx/module.h"
 
-// Sets `padding` in the function's instructions.
+// Completes `unused_bytes` in the function's instructions, and sets `padding`.
 void ptx_find_padding(PtxFunction *function);
 
-// Whether a byte of memory lies in that part of the load, which is aligned to its size.
-bool ptx_is_padding(const PtxInstruction *load, uint64_t offset);
+// Whether the load, which is aligned to its size, uses none of these bytes of memory.
+bool ptx_are_unused(const PtxInstruction *load, uint64_t offset, unsigned length);

@@ -124,6 +124,7 @@ typedef struct {
     Map locations;        // the latest, by file, line and column
     const PtxLocation *location;
     bool ends_in_label;
+    uint32_t used_bytes;       // as a pragma says of the next instruction, or 0
     LIST(LabelUse) label_uses; // not yet resolved
     LIST(PtxInstruction) instructions;
     LIST(PtxRegister) registers;

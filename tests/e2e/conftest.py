@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-pytest.register_assert_rewrite("guarded_reads", "harness")
+pytest.register_assert_rewrite("guarded_reads", "harness", "partial_reads")
 
 from harness import PROBE, ROOT, WARPSAN, normalize, run_command  # noqa: E402
 

@@ -152,11 +152,13 @@ return cudaDeviceSynchronize();
 """
 
 
+def racing_kernels(run):
+    assert set(run.kinds) == {"race"}, run.stderr
+    return {int(re.search(r"kernel(\d+)", str(found["sites"]))[1]) for found in run.findings}
+
+
 def assert_guards_are_heeded(warpsan, seed):
     program = compile_text("guarded.cu", guarded_program(seed))
     warpsan(program, 5, 5).assert_clean()
     warpsan(program, 99, 99).assert_clean()
-    run = warpsan(program, 5, 37)
-    assert set(run.kinds) == {"race"}, run.stderr
-    racing = {re.search(r"kernel(\d+)", str(finding["sites"]))[1] for finding in run.findings}
-    assert set(map(int, racing)) == set(range(KERNELS))
+    assert racing_kernels(warpsan(program, 5, 37)) == set(range(KERNELS))

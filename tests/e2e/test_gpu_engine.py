@@ -19,6 +19,7 @@ from harness import (
     normalize,
     nvcc,
 )
+from partial_reads import assert_only_used_bytes_count
 from random_kernels import KERNELS, random_program
 
 PYTHON = os.environ.get("WARPSAN_TEST_GPU", "")  # the one that has the GPU's clients
@@ -255,6 +256,13 @@ def test_shadows_find(engine, scenario, kind, mark):
 
 def test_read_races_only_where_its_condition_holds(engine):
     assert_guards_are_heeded(engine, seed=0)
+
+
+def test_gaps_in_a_vector_load_do_not_count(engine, tmp_path):
+    assert_only_used_bytes_count(engine, seed=0, least_size=4)  # a word keeps one write
+    for ptx in tmp_path.glob("*.ptx"):
+        if "__warpsan" in ptx.read_text():  # a mask must not pass to a load of the checks
+            assert not re.search(r'used_bytes_mask \w+";\s*(?!\s|\{ \.reg)', ptx.read_text())
 
 
 @needs_whole_card

@@ -4,6 +4,7 @@ import pytest
 from cases import assert_passes, case_named, cases_in
 from guarded_reads import assert_guards_are_heeded
 from harness import PROGRAMS, compile_cuda
+from partial_reads import assert_only_used_bytes_count
 
 SEEDS = range(10)
 
@@ -56,6 +57,11 @@ def test_never_reported(warpsan, subtle, kernel):
 @pytest.mark.parametrize("seed", range(3))
 def test_read_races_only_where_its_condition_holds(warpsan, seed):
     assert_guards_are_heeded(warpsan, seed)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_gaps_in_a_vector_load_do_not_count(warpsan, seed):
+    assert_only_used_bytes_count(warpsan, seed)
 
 
 @pytest.mark.parametrize("kernel", ["order_of_blocks", "order_of_warps", "order_of_lanes"])

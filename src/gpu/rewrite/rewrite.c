@@ -77,6 +77,13 @@ static bool limits_registers(const PtxFunction *kernel, const char *earlier)
     return memmem(start, (size_t)(body - start), ".maxnreg", strlen(".maxnreg"));
 }
 
+// A used_bytes_mask is for the next instruction, which may now be another load than its own.
+static void void_pragma(Splice *splice, const PtxInstruction *load)
+{
+    copy_up_to(splice, load->text);
+    emit(&splice->text, "{ .reg .b32 %%wsnone; mov.b32 %%wsnone, 0; }");
+}
+
 static void splice_function(Splice *splice, Rewriter *rewriter)
 {
     const PtxFunction *function = rewriter->function;
@@ -90,6 +97,8 @@ static void splice_function(Splice *splice, Rewriter *rewriter)
     for (uint32_t at = 0; at < function->instruction_count; at++) {
         const PtxInstruction *instruction = &function->instructions[at];
         Step *step = &rewriter->steps[at];
+        if (instruction->unused_bytes)
+            void_pragma(splice, instruction);
         insert(splice, instruction->text, &step->before);
         if (step->is_moved || step->instead.count) {
             copy_up_to(splice, instruction->text);

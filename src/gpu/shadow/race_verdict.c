@@ -15,6 +15,7 @@ typedef struct {
     const GpuKernel *kernel;           // NULL for a copy or a fill
     const PtxInstruction *instruction; // likewise
     ThreadId thread;
+    unsigned size;
 } Side;
 
 typedef struct {
@@ -76,6 +77,7 @@ static Verdict judge(Conflict *conflict)
             !program_reaches(side->kernel->function, probe->instruction->function))
             continue;
         side->instruction = probe->instruction;
+        side->size = probe->size;
         verdict = GREATER(verdict, !conflict->is_across_turns
                                        ? judge_within_launch(conflict, &traits, probe->instruction)
                                    : traits.has_wide_fences ? MAY_BE_ORDERED
@@ -179,8 +181,12 @@ static void report(const Conflict *conflict)
                      .size = hearing->probe->size,
                      .record = record_of(conflict, later)};
     Record earlier = record_of(conflict, &conflict->earlier);
-    race_report(&(Race){&access, &earlier, later->thread.thread % WARP_SIZE,
-                        conflict->earlier.thread.thread % WARP_SIZE, conflict->where.offset});
+    Race race = {&access, &earlier, later->thread.thread % WARP_SIZE,
+                 conflict->earlier.thread.thread % WARP_SIZE, conflict->where.offset};
+    // The device tells of only one word, so all that the two have in common has to be unused.
+    unsigned common = LESSER(access.size, conflict->earlier.size);
+    if (!common || !race_is_in_unused_bytes(&race, race.offset / common * common, common))
+        race_report(&race);
     order_end_block(&block);
 }
 
