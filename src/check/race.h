@@ -46,7 +46,4 @@ typedef struct {
     bool same_value;
 } Race;
 
-// Whether one side is a load that has no use for those bytes.
-bool race_is_in_unused_bytes(const Race *race, uint64_t offset, unsigned length);
-
 void race_report(const Race *race);

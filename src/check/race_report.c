@@ -7,7 +7,6 @@
 #include "check/dialect.h"
 #include "check/race.h"
 #include "clients/julia_files.h"
-#include "ptx/padding.h"
 
 typedef struct {
     Finding *finding;
@@ -335,14 +334,6 @@ static Finding *notice(const Race *race)
     if (!witness->inquiry->kernel->instructions[0].location)
         first = second = now->writes ? now->place : earlier->place;
     return witness_notice(witness, FINDING_RACE, first, second, 1);
-}
-
-bool race_is_in_unused_bytes(const Race *race, uint64_t offset, unsigned length)
-{
-    const Record *load = race->earlier->writes ? &race->access->record : race->earlier;
-    return !load->writes && !settings()->strict &&
-           ptx_are_unused(places_instruction(race->access->witness->inquiry->places, load->place),
-                          offset, length);
 }
 
 void race_report(const Race *race)

@@ -15,7 +15,8 @@ typedef struct AccessSite {
     uint8_t size, element_size, element_count, padding;
     bool is_signed;
     bool has_natural_widths; // no register is wider than 32 bits, unless its element is
-    bool is_exempt;          // from the race check: its value does not matter
+    bool is_exempt;          // from the checks for races: its value does not matter
+    uint32_t unused_bytes;   // likewise: a bit for each
     bool is_poll;            // a strong read that can steer the thread
     const Operand *data;     // the elements that are loaded or stored
     Record record;           // the part that is the same in every execution

@@ -265,6 +265,13 @@ def test_gaps_in_a_vector_load_do_not_count(engine, tmp_path):
             assert not re.search(r'used_bytes_mask \w+";\s*(?!\s|\{ \.reg)', ptx.read_text())
 
 
+@pytest.mark.parametrize("pair", ["gap", "tail"])
+def test_only_used_reads_race_between_streams(engine, pair):
+    program = compile_cuda(ROOT / "tests" / "e2e" / "programs" / "harmless_streams.cu")
+    assert_passes(engine(program, pair))
+    assert engine(program, pair, "races").kinds == ["stream-race"]
+
+
 @needs_whole_card
 def test_full_card_drops_the_race_check_and_goes_on(engine):
     run = engine(compile_cuda(SHADOWS), "fill_the_card", PRETENDED_GPU_MIB="512")

@@ -64,6 +64,14 @@ def test_gaps_in_a_vector_load_do_not_count(warpsan, seed):
     assert_only_used_bytes_count(warpsan, seed)
 
 
+@pytest.mark.parametrize("pair", ["gap", "tail", "condition", "swap"])
+def test_only_used_reads_race_between_streams(warpsan, pair):
+    program = compile_cuda(PROGRAMS / "harmless_streams.cu")
+    assert_passes(warpsan(program, pair))
+    assert warpsan(program, pair, "races").kinds == ["stream-race"]
+    assert "stream-race" in warpsan("--strict", program, pair).kinds
+
+
 @pytest.mark.parametrize("kernel", ["order_of_blocks", "order_of_warps", "order_of_lanes"])
 def test_seed_finds_race_behind_an_order(warpsan, subtle, kernel):
     runs = {seed: warpsan("--jobs=1", f"--seed={seed}", subtle, kernel) for seed in SEEDS}

@@ -85,9 +85,17 @@ bool access_visit(Worker *worker, const Request *request, Visitor visitor, void 
 
 // Telling the checks
 
-static void note_footprint(Region *region, const Spread *spread, unsigned size)
+static void note_footprint(const AccessSite *site, Region *region, const Spread *spread)
 {
-    spread_add_to_set(spread, size, region->start, region->touched);
+    unsigned size = site->size;
+    if (!site->unused_bytes)
+        spread_add_to_set(spread, size, region->start, region->touched);
+    for (uint64_t used = site->unused_bytes ? low_bits(size) & ~site->unused_bytes : 0; used;) {
+        unsigned first = (unsigned)__builtin_ctzll(used),
+                 length = (unsigned)__builtin_ctzll(~(used >> first));
+        spread_add_to_set(spread, length, region->start + first, region->touched);
+        used &= ~low_bits(first + length);
+    }
     region->first_touched = LESSER(region->first_touched, region->start + spread_lowest(spread));
     region->end_touched = GREATER(region->end_touched, region->start + spread->highest + size);
 }
@@ -95,6 +103,8 @@ static void note_footprint(Region *region, const Spread *spread, unsigned size)
 static void note_views(Worker *worker, const AccessSite *site, Place place, const Region *region,
                        const Spread *spread)
 {
+    if (!region->block || !region->block->aliasing || !region->object.variable->is_dynamic)
+        return;
     FOR_EACH_LANE(lane, spread->lanes) {
         ViewAccess access = {trail_view(worker, site, region->object.variable, lane), place,
                              thread_of(worker->warp, lane), spread->offsets[lane], site->size};
@@ -109,9 +119,8 @@ void access_note(Worker *worker, const AccessSite *site, Place place, Region *re
                  const Spread *spread)
 {
     if (region->touched)
-        note_footprint(region, spread, site->size);
-    if (region->block && region->block->aliasing && region->object.variable->is_dynamic)
-        note_views(worker, site, place, region, spread);
+        note_footprint(site, region, spread);
+    note_views(worker, site, place, region, spread);
 }
 
 ALWAYS_INLINE bool is_journaled(const Region *region, const Access *access, const Runs *runs)
@@ -123,9 +132,13 @@ ALWAYS_INLINE bool is_journaled(const Region *region, const Access *access, cons
     return journal->is_open && journal_add(journal, access, runs->spread);
 }
 
-static void check_read(Worker *worker, const AccessSite *site, Place place, const Region *region,
+static void check_read(Worker *worker, const AccessSite *site, Place place, Region *region,
                        const Spread *spread, const Knowledge *issued)
 {
+    if (region->touched)
+        note_footprint(site, region, spread);
+    if (!region->shadow)
+        return;
     Access access;
     access_describe(&access, worker, site, place, region);
     access.issued = issued;
@@ -152,8 +165,8 @@ void access_watch_read(Worker *worker, const AccessSite *site, Place place, Regi
                        const Spread *spread, const Knowledge *issued)
 {
     if (region->is_noted)
-        access_note(worker, site, place, region, spread);
-    if (!region->shadow || site->is_exempt)
+        note_views(worker, site, place, region, spread);
+    if (site->is_exempt || (!region->shadow && !region->touched))
         return;
     if (site->is_deferred)
         defer(worker, site, region, spread);
@@ -165,8 +178,7 @@ static void visit_deferred(Worker *worker, const Request *request, Region *regio
                            const Spread *spread, void *unused)
 {
     (void)unused;
-    if (region->shadow)
-        check_read(worker, request->site, request->place, region, spread, NULL);
+    check_read(worker, request->site, request->place, region, spread, NULL);
 }
 
 const Op *access_check_deferred(Registers *registers, const Op *op)

@@ -108,6 +108,7 @@ static void excuse_load(Decoder *decoder, AccessSite *site)
     if (settings()->strict)
         return;
     site->is_exempt = usage == PTX_UNUSED || usage == PTX_SEEDS_SWAP;
+    site->unused_bytes = decoder->code->function->instructions[site->instruction].unused_bytes;
     if (usage == PTX_USED_UNDER_GUARD && site->space != PTX_SPACE_CONST)
         decode_defer(decoder, site);
 }

@@ -49,6 +49,7 @@ bool overhang_read(Worker *worker, const Request *request, Parcel *parcel)
     site.size = (uint8_t)(padding & -padding);
     site.region = 0;
     site.is_deferred = false;
+    site.unused_bytes = 0;
     piece.site = &site;
     for (size_t offset = 0; piece.lanes && offset < size - padding; offset += site.size) {
         Parcel part;

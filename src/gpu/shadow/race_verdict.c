@@ -1,9 +1,11 @@
 // Decides whether two accesses that no barrier orders are a race, and hands them to check/.
+#include "base/settings.h"
 #include "check/race.h"
 #include "check/scope.h"
 #include "gpu/shadow/traits.h"
 #include "gpu/shadow/turns.h"
 #include "gpu/shadow/verdicts.h"
+#include "ptx/padding.h"
 #include "ptx/references.h"
 #include "report/channel.h"
 
@@ -91,6 +93,15 @@ static Verdict judge(Conflict *conflict)
     return side->instruction ? verdict : IS_HARMLESS;
 }
 
+// The device tells of only one word, so all that the two sides have in common has to be unused.
+static bool is_in_unused_bytes(const Conflict *conflict)
+{
+    const Side *load = conflict->later.writes ? &conflict->earlier : &conflict->later;
+    unsigned common = LESSER(conflict->later.size, conflict->earlier.size);
+    return common && !load->writes && !settings()->strict &&
+           ptx_are_unused(load->instruction, conflict->where.offset / common * common, common);
+}
+
 static Party party_of(const Side *side)
 {
     return (Party){.call = side->turn.call,
@@ -105,7 +116,7 @@ static void hear_across_turns(Conflict *conflict)
 {
     conflict->earlier.kernel = conflict->earlier.turn.kernel;
     conflict->later.kernel = conflict->later.turn.kernel;
-    if (!conflict->earlier.kernel || judge(conflict) == RACES)
+    if (!conflict->earlier.kernel || (judge(conflict) == RACES && !is_in_unused_bytes(conflict)))
         stream_race_report(party_of(&conflict->later), party_of(&conflict->earlier),
                            conflict->where.object.allocation, conflict->where.offset);
 }
@@ -181,12 +192,8 @@ static void report(const Conflict *conflict)
                      .size = hearing->probe->size,
                      .record = record_of(conflict, later)};
     Record earlier = record_of(conflict, &conflict->earlier);
-    Race race = {&access, &earlier, later->thread.thread % WARP_SIZE,
-                 conflict->earlier.thread.thread % WARP_SIZE, conflict->where.offset};
-    // The device tells of only one word, so all that the two have in common has to be unused.
-    unsigned common = LESSER(access.size, conflict->earlier.size);
-    if (!common || !race_is_in_unused_bytes(&race, race.offset / common * common, common))
-        race_report(&race);
+    race_report(&(Race){&access, &earlier, later->thread.thread % WARP_SIZE,
+                        conflict->earlier.thread.thread % WARP_SIZE, conflict->where.offset});
     order_end_block(&block);
 }
 
@@ -198,7 +205,8 @@ static void hear_within_launch(Conflict *conflict)
     conflict->distance = other.block != own.block                             ? OTHER_BLOCK
                          : other.thread / WARP_SIZE != own.thread / WARP_SIZE ? OTHER_WARP
                                                                               : OTHER_LANE;
-    if (conflict->earlier.kernel->function->is_kernel && judge(conflict) == RACES)
+    if (conflict->earlier.kernel->function->is_kernel && judge(conflict) == RACES &&
+        !is_in_unused_bytes(conflict))
         report(conflict);
 }
 
@@ -215,7 +223,7 @@ void verdict_on_race(Hearing *hearing)
         .hearing = hearing,
         .later = {details[0], flags & RACE_LATER_WRITES,
                   .instruction = hearing->probe ? hearing->probe->instruction : NULL,
-                  .thread = hearing->thread},
+                  .thread = hearing->thread, .size = hearing->probe ? hearing->probe->size : 0},
         .earlier = {details[1], flags & RACE_EARLIER_WRITES},
         .is_shared = flags & RACE_IS_SHARED,
         .where = verdict_locate(hearing, hearing->probe, flags & RACE_IS_SHARED, details[2],
