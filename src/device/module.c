@@ -54,7 +54,7 @@ static CUresult refuse_ptx(const PtxError *error)
                    "malformed PTX: %s", error->message);
 }
 
-static CUresult parse(const Image *image, PtxModule **ptx)
+static CUresult parse(const Image *image, uint32_t number, PtxModule **ptx)
 {
     if (reserve_is_short())
         return no_memory_to("read a module");
@@ -82,12 +82,15 @@ static CUresult parse(const Image *image, PtxModule **ptx)
     PtxError error;
     *ptx = ptx_module_parse(units, image->unit_count, &error);
     free(units);
-    for (uint32_t at = 0; *ptx && at < (*ptx)->function_count; at++) {
+    if (!*ptx)
+        return refuse_ptx(&error);
+    (*ptx)->number = number;
+    for (uint32_t at = 0; at < (*ptx)->function_count; at++) {
         PtxFunction *function = (*ptx)->functions[at];
         if (strncmp(function->name, DEVICE_RUNTIME_PREFIX, strlen(DEVICE_RUNTIME_PREFIX)) == 0)
             function->is_defined = false;
     }
-    return *ptx ? CUDA_SUCCESS : refuse_ptx(&error);
+    return CUDA_SUCCESS;
 }
 
 static void tell_of_variant(const Image *image, const void *source)
@@ -99,12 +102,12 @@ static void tell_of_variant(const Image *image, const void *source)
 static CUresult parse_module(const Module *module, PtxModule **ptx)
 {
     if (!module->is_built_in)
-        return parse(&module->image, ptx);
+        return parse(&module->image, module->number, ptx);
     if (!module->source)
         return CUDA_ERROR_DEINITIALIZED;
     Image image = image_read(module->source, IMAGE_UNKNOWN_SIZE, settings()->arch);
     tell_of_variant(&image, module->source);
-    CUresult error = parse(&image, ptx);
+    CUresult error = parse(&image, module->number, ptx);
     image_release(&image);
     return error;
 }
@@ -137,7 +140,6 @@ CUresult module_instantiate(Module *module, PtxModule **ptx)
     }
     *ptx = module->instances[device].ptx;
     if (!module->instances[device].context) {
-        (*ptx)->number = module->number;
         TRY(variables_create(module, *ptx));
         module->instances[device].context = context_current();
     }
@@ -155,7 +157,7 @@ static CUresult list_kernels(Module *module)
         return CUDA_SUCCESS;
     }
     PtxModule **ptx = &module->instances[context_current() ? context_current()->device : 0].ptx;
-    TRY(parse(image, ptx));
+    TRY(parse(image, module->number, ptx));
     for (uint32_t at = 0; at < (*ptx)->function_count && !reserve_is_short(); at++)
         if ((*ptx)->functions[at]->is_kernel && (*ptx)->functions[at]->is_defined)
             module_add_kernel(module, (*ptx)->functions[at]->name);
