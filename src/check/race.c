@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "ptx/padding.h"
-
 // The length from which a log is thinned. Global memory has many lines, so they stay short. Threads
 // that synchronize through memory need the full log to be judged exactly.
 enum { THIN_GLOBAL = 6, THIN_SHARED = 64, THIN_SYNCHRONIZING = 160 };
@@ -123,15 +121,6 @@ static bool stores_same_value(const Piece *piece, const Record *earlier, unsigne
                   length) == 0;
 }
 
-static bool is_in_unused_bytes(const Race *race, unsigned length)
-{
-    const Access *access = race->access;
-    const Record *load = race->earlier->writes ? &access->record : race->earlier;
-    return !load->writes && !access->warp->block->launch->strict &&
-           ptx_are_unused(places_instruction(access->witness->inquiry->places, load->place),
-                          race->offset, length);
-}
-
 // Judges the bytes of `words` lane by lane. Returns the words in which the earlier record still has
 // to be kept, because it is not ordered before this one.
 static uint32_t judge_lanes(const Piece *piece, const Knowledge *knowledge, const Record *earlier,
@@ -156,13 +145,9 @@ static uint32_t judge_lanes(const Piece *piece, const Knowledge *knowledge, cons
                     unordered |= UINT32_C(1) << word;
                     continue;
                 }
-                Race race = {
-                    piece->access, earlier, lane, first_lane(rivals), piece->line_offset + byte,
-                    same_value};
-                if (is_in_unused_bytes(&race, step))
-                    continue;
                 reported |= lane_bit(lane);
-                race_report(&race);
+                race_report(&(Race){piece->access, earlier, lane, first_lane(rivals),
+                                    piece->line_offset + byte, same_value});
             }
         }
     }

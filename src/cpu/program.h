@@ -21,8 +21,9 @@ typedef struct AccessSite {
     const Operand *data;     // the elements that are loaded or stored
     Record record;           // the part that is the same in every execution
     Signal signal;
-    // A load that matters only to some lanes leaves its addresses for a later op to check.
-    bool is_deferred;
+    // The parts of a load that matter only to some lanes, each with the next. They leave their
+    // addresses for a later op to check, and the load's own site is exempt in their bytes.
+    const struct AccessSite *deferred;
     Slot deferred_lanes, deferred_addresses;
     const PtxOperand *operand; // the address; NULL if the instruction does not show it
     const PtxOrigin *view; // where its pointer comes from, if that may tell two shared arrays apart

@@ -86,9 +86,10 @@ bool ptx_is_gate(const PtxReferences *references, const PtxInstruction *load,
     if (reader->opcode == PTX_SELP)
         return is_register(&operands[1], input) != is_register(&operands[2], input) &&
                opens_when(&operands[3], is_register(&operands[1], input), input, condition);
-    // Of two loads that decide together, the first counts whatever the second gives.
+    // Of two loads that decide together, the first counts whatever the second gives. So do all the
+    // elements of one.
     return is_logical(references, reader) && ptx_may_be_speculated(references, load) &&
            opens_when(&operands[1 + is_register(&operands[1], input)], reader->opcode == PTX_AND,
                       input, condition) &&
-           !ptx_follows_loads_from(references, condition->index, load + 1);
+           !ptx_follows_loads_from(references, condition->index, load + (load->vector == 1));
 }

@@ -26,8 +26,9 @@ typedef struct {
     bool has_swaps;
     // For the load in hand. Stamps spare clearing the arrays.
     const PtxInstruction *load;
-    bool looks_far;           // past computations in a branch, whose results may still be dropped
-    uint32_t *derived, stamp; // by register
+    const PtxOperand *results; // all of them, or one element
+    bool looks_far;            // past computations in a branch, whose results may still be dropped
+    uint32_t *derived, stamp;  // by register
     LIST(uint32_t) work;
     LIST(const PtxInstruction *) sinks;
     LIST(PtxUse) uses;
@@ -167,11 +168,10 @@ static void number_instructions(Analysis *analysis, Arena *arena)
     }
 }
 
-static void follow_results(Analysis *analysis, const PtxInstruction *instruction)
+static void follow_results(Analysis *analysis, const PtxOperand *results)
 {
     const PtxOperand *leaves[PTX_MOST_LEAVES];
-    for (uint32_t at = 0, count = ptx_operand_leaves(instruction->operands, leaves); at < count;
-         at++) {
+    for (uint32_t at = 0, count = ptx_operand_leaves(results, leaves); at < count; at++) {
         if (leaves[at]->kind == PTX_OPERAND_REGISTER &&
             analysis->derived[leaves[at]->index] != analysis->stamp) {
             analysis->derived[leaves[at]->index] = analysis->stamp;
@@ -197,7 +197,7 @@ static const PtxInstruction *follow_call(Analysis *analysis, const PtxInstructio
             return store;
     for (const PtxInstruction *at = call + 1;
          !is_swap(call) && at < analysis->end && argument_accessed(at, PTX_LD); at++)
-        follow_results(analysis, at);
+        follow_results(analysis, at->operands);
     return call;
 }
 
@@ -205,7 +205,7 @@ static void start_deriving(Analysis *analysis)
 {
     analysis->stamp++;
     analysis->work.count = analysis->sinks.count = 0;
-    follow_results(analysis, analysis->load);
+    follow_results(analysis, analysis->results);
 }
 
 // Stamps all that is computed from the load, and collects what else reads any of it. Returns false
@@ -221,7 +221,7 @@ static bool derive(Analysis *analysis)
             if (++steps > MOST_STEPS)
                 return false;
             if (ptx_only_computes(reader))
-                follow_results(analysis, reader);
+                follow_results(analysis, reader->operands);
             else if (argument_accessed(reader, PTX_ST))
                 reader = follow_call(analysis, reader);
             if (!ptx_only_computes(reader) && is_live(analysis, reader))
@@ -448,7 +448,7 @@ static bool find_guarded_uses(Analysis *analysis, bool looks_far)
                 if (!add_use(analysis, use))
                     return false;
             } else if (ptx_only_computes(reader)) {
-                follow_results(analysis, reader);
+                follow_results(analysis, reader->operands);
             } else {
                 return false;
             }
@@ -457,20 +457,45 @@ static bool find_guarded_uses(Analysis *analysis, bool looks_far)
     return analysis->uses.count > 0;
 }
 
+static PtxLoadUse guarded_use(Arena *arena, Analysis *analysis)
+{
+    if (!find_guarded_uses(analysis, true) && !find_guarded_uses(analysis, false))
+        return (PtxLoadUse){PTX_USED};
+    size_t count = analysis->uses.count;
+    return (PtxLoadUse){PTX_USED_UNDER_GUARD, (uint8_t)count,
+                        arena_copy(arena, analysis->uses.items, count * sizeof(PtxUse))};
+}
+
+// NULL unless some element is used only under a guard.
+static const PtxLoadUse *element_uses(Arena *arena, Analysis *analysis)
+{
+    const PtxInstruction *load = analysis->load;
+    if (load->operands->kind != PTX_OPERAND_LIST || load->operands->count != load->vector ||
+        !ptx_may_be_speculated(analysis->references, load))
+        return NULL;
+    PtxLoadUse *elements = ARENA_ARRAY(arena, PtxLoadUse, load->vector);
+    bool has_guard = false;
+    for (unsigned at = 0; at < load->vector; at++) {
+        analysis->results = &load->operands->elements[at];
+        elements[at] = guarded_use(arena, analysis);
+        has_guard |= elements[at].usage == PTX_USED_UNDER_GUARD;
+    }
+    return has_guard ? elements : NULL;
+}
+
 static PtxLoadUse load_use(Arena *arena, Analysis *analysis, const PtxInstruction *load)
 {
     analysis->load = load;
+    analysis->results = load->operands;
     if (!result_matters(analysis, load))
         return (PtxLoadUse){PTX_UNUSED};
     if (load->spaces[0] == PTX_SPACE_PARAM) // it cannot race
         return (PtxLoadUse){PTX_USED};
     if (!is_swap(load) && seeds_swap(analysis))
         return (PtxLoadUse){PTX_SEEDS_SWAP};
-    if (!find_guarded_uses(analysis, true) && !find_guarded_uses(analysis, false))
-        return (PtxLoadUse){PTX_USED};
-    size_t count = analysis->uses.count;
-    return (PtxLoadUse){PTX_USED_UNDER_GUARD, (uint8_t)count,
-                        arena_copy(arena, analysis->uses.items, count * sizeof(PtxUse))};
+    PtxLoadUse whole = guarded_use(arena, analysis);
+    whole.elements = element_uses(arena, analysis);
+    return whole;
 }
 
 PtxLoadUse *ptx_load_uses(Arena *arena, const PtxFlow *flow)

@@ -22,10 +22,12 @@ typedef enum {
     PTX_USED_UNDER_GUARD, // only at `uses`, which follow the load with no synchronization between
 } PtxUsage;
 
-typedef struct {
+typedef struct PtxLoadUse {
     PtxUsage usage;
     uint8_t use_count;
     const PtxUse *uses;
+    // Of a vector that the compiler may have joined from a guarded read and others; or NULL.
+    const struct PtxLoadUse *elements;
 } PtxLoadUse;
 
 // One for each instruction; meaningful for those that read memory into registers.

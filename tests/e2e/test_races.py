@@ -21,6 +21,7 @@ def subtle():
         ("no_acquire", "does not acquire it"),
         ("fence_before_barrier", "before setting the flag"),
         ("unused_load", "races with a write"),
+        ("one_reads_the_second_field", "races with a"),
         ("seeds_swap", "only against other atomics"),
         ("volatile_lanes", "__syncwarp()"),
     ],
@@ -42,6 +43,9 @@ def test_only_strict_reports(warpsan, subtle, kernel, words):
         "exited_warp_outside_barrier",
         "exited_lanes_outside_mask",
         "two_loads_decide_together",
+        "two_fields_decide_together",
+        "two_read_the_second_field",
+        "gap_follows_a_real_read",
         "writes_what_other_clusters_read",
     ],
 )

@@ -7,8 +7,8 @@
 #include "cpu/decode/decoder.h"
 #include "cpu/failure.h"
 #include "cpu/matrix/matrix.h"
-#include "cpu/memory/access.h"
 #include "cpu/memory/declaration.h"
+#include "cpu/memory/excused.h"
 #include "cpu/memory/local.h"
 #include "cpu/memory/trail.h"
 #include "cpu/specials.h"
@@ -180,30 +180,31 @@ static void defer_to(Decoder *decoder, const AccessSite *site, const PtxUse *use
 {
     Slot lanes =
         use->condition_count ? slot_new(decoder, PTX_WIDTH_PREDICATE) : site->deferred_lanes;
-    defer_op(decoder, use->instruction, (Op){access_check_deferred, {lanes}, .access = site});
+    defer_op(decoder, use->instruction, (Op){excused_check_deferred, {lanes}, .access = site});
     for (unsigned at = 0; at < use->condition_count; at++) {
         PtxCondition condition = use->conditions[at];
         PtxType type = decoder->code->function->registers[condition.index].type;
         Slot before = at ? lanes : site->deferred_lanes;
         defer_op(decoder, condition.gate,
-                 (Op){access_apply_condition,
+                 (Op){excused_apply_condition,
                       {lanes, before, decoder->code->slot_of[condition.index], type,
                        condition.negated}});
     }
 }
 
-bool decode_defer(Decoder *decoder, AccessSite *site)
+bool decode_defer(Decoder *decoder, AccessSite *site, const PtxLoadUse *uses, uint32_t bytes)
 {
     if (!decoder->deferrals_left)
         return false;
     decoder->deferrals_left--;
-    site->is_deferred = true;
-    site->deferred_lanes = slot_new(decoder, PTX_WIDTH_PREDICATE);
-    site->deferred_addresses = slot_new(decoder, PTX_WIDTH_64);
-    LIST_ADD(&decoder->code->cleared, (Operand){site->deferred_lanes, PTX_WIDTH_PREDICATE});
-    const PtxLoadUse *uses = &decoder->uses[site->instruction];
+    AccessSite *part = arena_copy(&decoder->program->arena, site, sizeof *site);
+    site->deferred = part;
+    part->unused_bytes |= ~bytes & (uint32_t)low_bits(site->size);
+    part->deferred_lanes = slot_new(decoder, PTX_WIDTH_PREDICATE);
+    part->deferred_addresses = slot_new(decoder, PTX_WIDTH_64);
+    LIST_ADD(&decoder->code->cleared, (Operand){part->deferred_lanes, PTX_WIDTH_PREDICATE});
     for (const PtxUse *use = uses->uses; use < uses->uses + uses->use_count; use++)
-        defer_to(decoder, site, use);
+        defer_to(decoder, part, use);
     return true;
 }
 

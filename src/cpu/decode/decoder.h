@@ -55,8 +55,9 @@ bool slot_if_argument(Decoder *decoder, const PtxInstruction *load, unsigned ele
 // Whether the instruction only copies its operand; cvta between generic and global addresses does.
 bool is_copy(const PtxInstruction *instruction);
 
-// Has the race check of a load done where its value is used. False if there is no room for that.
-bool decode_defer(Decoder *decoder, AccessSite *site);
+// Has the race check of those bytes of a load done at their uses. False if there is no room for
+// that.
+bool decode_defer(Decoder *decoder, AccessSite *site, const PtxLoadUse *uses, uint32_t bytes);
 
 // Memory
 

@@ -227,8 +227,10 @@ static void plan_local_memory(Arena *arena, Code *code)
 static uint32_t count_deferred_loads(const Decoder *decoder)
 {
     uint32_t count = 0;
-    for (uint32_t at = 0; at < decoder->code->function->instruction_count; at++)
-        count += decoder->uses[at].usage == PTX_USED_UNDER_GUARD;
+    const PtxFunction *function = decoder->code->function;
+    for (uint32_t at = 0; at < function->instruction_count; at++)
+        count += decoder->uses[at].elements ? function->instructions[at].vector
+                                            : decoder->uses[at].usage == PTX_USED_UNDER_GUARD;
     return LESSER(count, MOST_DEFERRED_LOADS);
 }
 

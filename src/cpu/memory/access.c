@@ -2,6 +2,7 @@
 #include "cpu/memory/access.h"
 
 #include "cpu/memory/definedness.h"
+#include "cpu/memory/excused.h"
 #include "cpu/memory/fault.h"
 #include "cpu/memory/local.h"
 #include "cpu/memory/trail.h"
@@ -85,17 +86,9 @@ bool access_visit(Worker *worker, const Request *request, Visitor visitor, void 
 
 // Telling the checks
 
-static void note_footprint(const AccessSite *site, Region *region, const Spread *spread)
+static void note_footprint(Region *region, const Spread *spread, unsigned size)
 {
-    unsigned size = site->size;
-    if (!site->unused_bytes)
-        spread_add_to_set(spread, size, region->start, region->touched);
-    for (uint64_t used = site->unused_bytes ? low_bits(size) & ~site->unused_bytes : 0; used;) {
-        unsigned first = (unsigned)__builtin_ctzll(used),
-                 length = (unsigned)__builtin_ctzll(~(used >> first));
-        spread_add_to_set(spread, length, region->start + first, region->touched);
-        used &= ~low_bits(first + length);
-    }
+    spread_add_to_set(spread, size, region->start, region->touched);
     region->first_touched = LESSER(region->first_touched, region->start + spread_lowest(spread));
     region->end_touched = GREATER(region->end_touched, region->start + spread->highest + size);
 }
@@ -119,7 +112,7 @@ void access_note(Worker *worker, const AccessSite *site, Place place, Region *re
                  const Spread *spread)
 {
     if (region->touched)
-        note_footprint(site, region, spread);
+        note_footprint(region, spread, site->size);
     note_views(worker, site, place, region, spread);
 }
 
@@ -132,11 +125,11 @@ ALWAYS_INLINE bool is_journaled(const Region *region, const Access *access, cons
     return journal->is_open && journal_add(journal, access, runs->spread);
 }
 
-static void check_read(Worker *worker, const AccessSite *site, Place place, Region *region,
+void access_check_read(Worker *worker, const AccessSite *site, Place place, Region *region,
                        const Spread *spread, const Knowledge *issued)
 {
     if (region->touched)
-        note_footprint(site, region, spread);
+        note_footprint(region, spread, site->size);
     if (!region->shadow)
         return;
     Access access;
@@ -152,70 +145,15 @@ static void check_read(Worker *worker, const AccessSite *site, Place place, Regi
     }
 }
 
-static void defer(Worker *worker, const AccessSite *site, const Region *region,
-                  const Spread *spread)
-{
-    uint64_t *addresses = slot_data(&worker->registers, site->deferred_addresses);
-    FOR_EACH_LANE(lane, spread->lanes)
-        addresses[lane] = region->address + spread->offsets[lane];
-    *(LaneMask *)slot_data(&worker->registers, site->deferred_lanes) |= spread->lanes;
-}
-
 void access_watch_read(Worker *worker, const AccessSite *site, Place place, Region *region,
                        const Spread *spread, const Knowledge *issued)
 {
     if (region->is_noted)
         note_views(worker, site, place, region, spread);
-    if (site->is_exempt || (!region->shadow && !region->touched))
-        return;
-    if (site->is_deferred)
-        defer(worker, site, region, spread);
-    else
-        check_read(worker, site, place, region, spread, issued);
-}
-
-static void visit_deferred(Worker *worker, const Request *request, Region *region,
-                           const Spread *spread, void *unused)
-{
-    (void)unused;
-    check_read(worker, request->site, request->place, region, spread, NULL);
-}
-
-const Op *access_check_deferred(Registers *registers, const Op *op)
-{
-    Worker *worker = worker_of(registers);
-    const AccessSite *site = op->access;
-    LaneMask *pending = slot_data(registers, site->deferred_lanes),
-             lanes = *pending & registers->active & *(LaneMask *)slot_data(registers, op->slots[0]);
-    if (!lanes)
-        return op + 1;
-    *pending &= ~lanes;
-    Request request = {site, place_of_site(worker->frame, site), lanes};
-    memcpy(request.addresses, slot_data(registers, site->deferred_addresses),
-           sizeof request.addresses);
-    access_visit(worker, &request, (Visitor){visit_deferred}, NULL);
-    return op + 1;
-}
-
-static LaneMask lanes_not_zero(const Registers *registers, Slot slot, PtxType type)
-{
-    if (type == PTX_PRED)
-        return *(LaneMask *)slot_data(registers, slot);
-    const Operand operand = {slot, ptx_width(type)};
-    uint64_t bits = low_bits(ptx_type(type)->bits);
-    LaneMask lanes = 0;
-    FOR_EACH_LANE(lane, registers->active)
-        lanes |= operand_get(registers, &operand, lane) & bits ? lane_bit(lane) : 0;
-    return lanes;
-}
-
-const Op *access_apply_condition(Registers *registers, const Op *op)
-{
-    LaneMask before = *(LaneMask *)slot_data(registers, op->slots[1]);
-    LaneMask holds = lanes_not_zero(registers, op->slots[2], op->slots[3]);
-    copy_predicate(slot_data(registers, op->slots[0]), before & (op->slots[4] ? ~holds : holds),
-                   registers->active);
-    return op + 1;
+    if (!site->is_exempt && !site->unused_bytes)
+        access_check_read(worker, site, place, region, spread, issued);
+    else if (region->shadow || region->touched)
+        excused_read(worker, site, place, region, spread);
 }
 
 // Moving data

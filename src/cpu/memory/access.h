@@ -76,14 +76,10 @@ void access_note(Worker *worker, const AccessSite *site, Place place, Region *re
 void access_watch_read(Worker *worker, const AccessSite *site, Place place, Region *region,
                        const Spread *spread, const Knowledge *issued);
 
+// The part of that which looks for races, within the launch and between streams.
+void access_check_read(Worker *worker, const AccessSite *site, Place place, Region *region,
+                       const Spread *spread, const Knowledge *issued);
+
 // Stores defined values.
 void access_store(Worker *worker, const AccessSite *site, Place place, Region *region,
                   const Spread *spread, const uint8_t *values, const Knowledge *issued);
-
-// Checks a deferred load for races, in the active lanes that made it and are in the op's first
-// slot.
-Handler access_check_deferred;
-
-// Its slots are the lanes that it gives, those that it starts from, a condition's register, that
-// register's type, and whether the condition is negated.
-Handler access_apply_condition;

@@ -102,15 +102,28 @@ static void describe_strength(Decoder *decoder, const PtxInstruction *instructio
     site->is_poll = is_poll(decoder->code, instruction);
 }
 
+// `bytes` has a bit for each that the use is about.
+static void excuse_bytes(Decoder *decoder, AccessSite *site, const PtxLoadUse *use, uint32_t bytes)
+{
+    if (use->usage == PTX_USED ||
+        (use->usage == PTX_USED_UNDER_GUARD &&
+         (site->space == PTX_SPACE_CONST || !decode_defer(decoder, site, use, bytes))))
+        return;
+    site->unused_bytes |= bytes;
+    site->is_exempt = site->unused_bytes == low_bits(site->size);
+}
+
 static void excuse_load(Decoder *decoder, AccessSite *site)
 {
-    PtxUsage usage = decoder->uses[site->instruction].usage;
+    const PtxLoadUse *use = &decoder->uses[site->instruction];
     if (settings()->strict)
         return;
-    site->is_exempt = usage == PTX_UNUSED || usage == PTX_SEEDS_SWAP;
     site->unused_bytes = decoder->code->function->instructions[site->instruction].unused_bytes;
-    if (usage == PTX_USED_UNDER_GUARD && site->space != PTX_SPACE_CONST)
-        decode_defer(decoder, site);
+    if (!use->elements)
+        excuse_bytes(decoder, site, use, (uint32_t)low_bits(site->size));
+    for (unsigned at = 0; use->elements && at < site->element_count; at++)
+        excuse_bytes(decoder, site, &use->elements[at],
+                     (uint32_t)low_bits(site->element_size) << at * site->element_size);
 }
 
 static bool is_surely_local(const Decoder *decoder, const AccessSite *site)

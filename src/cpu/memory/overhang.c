@@ -48,11 +48,12 @@ bool overhang_read(Worker *worker, const Request *request, Parcel *parcel)
     AccessSite site = *request->site;
     site.size = (uint8_t)(padding & -padding);
     site.region = 0;
-    site.is_deferred = false;
-    site.unused_bytes = 0;
+    site.is_exempt &= !site.deferred;
+    site.deferred = NULL;
     piece.site = &site;
     for (size_t offset = 0; piece.lanes && offset < size - padding; offset += site.size) {
         Parcel part;
+        site.unused_bytes = request->site->deferred ? 0 : request->site->unused_bytes >> offset;
         if (!access_read(worker, &piece, &part))
             return false;
         take_piece(parcel, size, offset, &part, &piece);

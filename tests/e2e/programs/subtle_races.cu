@@ -35,6 +35,40 @@ __global__ void two_loads_decide_together() {
   if (blockIdx.x == 1) value = flag = 1;
 }
 
+__device__ int4 quad;
+
+__global__ void gap_follows_a_real_read() {
+  if (blockIdx.x == 0) {
+    if (threadIdx.x == 0) flag = quad.y;
+    __syncthreads();
+    atomicAdd(&value, quad.x + quad.z + quad.w);
+  } else if (threadIdx.x == 0) {
+    quad.y = 7;
+  }
+}
+
+// Both are loaded in every thread, as one vector.
+template <int kReaders>
+__device__ void read_beside_a_guarded_read() {
+  __shared__ int2 pair;
+  if (threadIdx.x == 0) pair = make_int2(flag, flag);
+  __syncthreads();
+  int least = pair.x;
+  if (threadIdx.x % (64 / kReaders) == 0 && pair.y <= least) sink[threadIdx.x] = 1;
+  if (threadIdx.x == 0) pair.y = 5;
+  atomicAdd(&value, least);
+  __syncthreads();
+  atomicAdd(&value, pair.y);
+}
+
+__global__ void one_reads_the_second_field() { read_beside_a_guarded_read<1>(); }
+__global__ void two_read_the_second_field() { read_beside_a_guarded_read<2>(); }
+
+__global__ void two_fields_decide_together() {
+  if (blockIdx.x == 0) sink[0] = (quad.x > 0) & (quad.y > 0);
+  if (blockIdx.x == 1) quad.x = quad.y = 1;
+}
+
 // Both blocks of the last cluster read after block 0, and often enough to fill a short log.
 __global__ void __cluster_dims__(2) writes_what_other_clusters_read() {
   if (blockIdx.x == 3 || (blockIdx.x != 1 && threadIdx.x == 0)) atomicAdd(&flag, value);
@@ -198,6 +232,10 @@ int main(int count, char** arguments) {
       KERNEL(counts_tries_in_memory, 2, 32),
       KERNEL(hoisted_load, 2, 32),
       KERNEL(two_loads_decide_together, 2, 1),
+      KERNEL(gap_follows_a_real_read, 2, 256),
+      KERNEL(one_reads_the_second_field, 1, 64),
+      KERNEL(two_read_the_second_field, 1, 64),
+      KERNEL(two_fields_decide_together, 2, 1),
       KERNEL(writes_what_other_clusters_read, 4, 256),
       KERNEL(order_of_blocks, 2, 32),
       KERNEL(order_of_warps, 1, 64),
