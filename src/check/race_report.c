@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/settings.h"
 #include "check/describe.h"
 #include "check/dialect.h"
 #include "check/race.h"

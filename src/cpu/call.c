@@ -81,14 +81,13 @@ static const Op *call_through_pointer(Registers *registers, const Op *op)
 {
     Worker *worker = worker_of(registers);
     const Operand *pointer = &op->detail->operands[op->detail->instruction->operands[0].count];
-    uint64_t start = layout_function_address(worker->grid->launch->kernel->module->number, 0);
+    const PtxModule *module = worker->grid->launch->kernel->module;
     while (registers->active && !launch_has_failed(worker)) {
         unsigned first = first_lane(registers->active);
         uint64_t address = operand_get(registers, pointer, first);
-        uint64_t offset = address - start;
-        const Code *callee = offset % FUNCTION_SPACING ? NULL
-                                                       : map_get(&worker->grid->program->code_map,
-                                                                 offset / FUNCTION_SPACING);
+        uint64_t index = layout_function_index(module->number, address);
+        const Code *callee =
+            address % FUNCTION_SPACING ? NULL : map_get(&worker->grid->program->code_map, index);
         if (!callee || callee->function->is_kernel) {
             fault_bad_call(worker, op, pointer, first);
             break;

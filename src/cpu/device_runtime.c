@@ -84,7 +84,7 @@ static Dim3 size_argument(const Reader *caller, unsigned position)
 static PtxFunction *kernel_at(const Worker *worker, uint64_t address)
 {
     const PtxModule *module = worker->grid->launch->kernel->module;
-    uint64_t index = (address - layout_function_address(module->number, 0)) / FUNCTION_SPACING;
+    uint64_t index = layout_function_index(module->number, address);
     PtxFunction *function = index < module->function_count ? module->functions[index] : NULL;
     return function && function->is_kernel && function->is_defined ? function : NULL;
 }

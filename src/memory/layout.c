@@ -109,6 +109,11 @@ uint64_t layout_function_address(uint32_t module_number, uint32_t index)
     return layout()->functions + (first + index) * FUNCTION_SPACING;
 }
 
+uint64_t layout_function_index(uint32_t module_number, uint64_t address)
+{
+    return (address - layout_function_address(module_number, 0)) / FUNCTION_SPACING;
+}
+
 bool layout_is_function_address(uint64_t address)
 {
     uint64_t offset = address - layout()->functions;

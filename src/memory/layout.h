@@ -33,6 +33,9 @@ const Layout *layout(void);
 enum { FUNCTION_SPACING = 16, FUNCTION_INDEX_BITS = 22, MODULE_NUMBERS = 1 << 12 };
 uint64_t layout_function_address(uint32_t module_number, uint32_t index);
 
+// The inverse, rounded down. It is beyond every index for an address outside that module.
+uint64_t layout_function_index(uint32_t module_number, uint64_t address);
+
 // Whether it can be a function of any module.
 bool layout_is_function_address(uint64_t address);
 

@@ -109,8 +109,7 @@ static bool synchronizes(const Analysis *analysis, const PtxInstruction *instruc
            (instruction->opcode == PTX_ATOM
                 ? result_matters(analysis, instruction)
                 : instruction->opcode != PTX_RED && row->reads_memory && row->writes_memory) ||
-           ptx_has(instruction, PTX_MOD_ACQ_REL) || ptx_has(instruction, PTX_MOD_ACQUIRE) ||
-           ptx_has(instruction, PTX_MOD_RELEASE);
+           ptx_acquires_or_releases(instruction);
 }
 
 // With -G, nvcc leaves CUDA's atomicCAS a function of its own.

@@ -50,6 +50,7 @@ def test_only_strict_reports(warpsan, subtle, kernel, words):
     ],
 )
 def test_always_reported(warpsan, subtle, kernel):
+    assert set(warpsan(subtle, kernel).kinds) == {"race"}
     assert set(warpsan("--jobs=1", subtle, kernel).kinds) == {"race"}
 
 

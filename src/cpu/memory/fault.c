@@ -181,7 +181,7 @@ LaneMask fault_bad_access(Worker *worker, const Request *request, LaneMask lanes
 
 static bool is_in_other_module(const PtxModule *module, uint64_t address)
 {
-    uint64_t index = (address - layout_function_address(module->number, 0)) / FUNCTION_SPACING;
+    uint64_t index = layout_function_index(module->number, address);
     return layout_is_function_address(address) && index >> FUNCTION_INDEX_BITS;
 }
 
